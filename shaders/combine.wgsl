@@ -1,0 +1,112 @@
+// Turns the table of means and variances into each plane's coefficients. `cpu/combine.rs` has the formulas.
+
+@group(0) @binding(1) var<storage, read> moments: array<f32>;
+@group(0) @binding(2) var<storage, read> parameters: array<f32>;
+@group(0) @binding(3) var<storage, read_write> estimates: array<f32>;
+@group(0) @binding(4) var<storage, read_write> work: array<f32>;
+@group(0) @binding(5) var<storage, read_write> coefficients: array<f32>;
+
+fn track(channel: u32) {
+    let pitch = args.shape.pitch;
+    let mean = average(OFFSET, Block(channel, pitch, args.samples));
+    let centre = select(mean, estimates[channel], args.tracking == TRACK_ABOUT_ESTIMATE);
+    var spread = 0.0;
+    for (var cell = channel; cell < cells(); cell += pitch) {
+        let deviation = mean_at(cell) - centre;
+        spread += deviation * deviation + variance_at(cell);
+    }
+    let count = f32(args.samples) * f32(pixels_of(args.shape));
+    let correction = select(1.0, count / max(count - 1.0, 1.0), args.tracking == TRACK_UNBIASED);
+    let rate = args.stat_momentum;
+    estimates[channel] = mean * rate + estimates[channel] * (1.0 - rate);
+    estimates[pitch + channel] = spread * correction / f32(args.samples) * rate + estimates[pitch + channel] * (1.0 - rate);
+}
+
+// Fills a block's cells in the pool's tables of D and V.
+fn measure_block(block: Block, table: u32, centred: bool) {
+    var mean = 0.0;
+    if centred {
+        mean = average(OFFSET, block);
+    }
+    var spread = 0.0;
+    for (var member = 0u; member < block.count; member++) {
+        let cell = block.first + member * block.step;
+        let deviation = fetch(OFFSET, cell) - mean;
+        let gain = fetch(GAIN, cell);
+        put(table, cell, deviation);
+        spread += deviation * deviation + gain * gain * variance_at(cell);
+    }
+    for (var member = 0u; member < block.count; member++) {
+        put(table + 1u, block.first + member * block.step, spread / f32(block.count));
+    }
+}
+
+fn measure_pool(stage: u32, index: u32, local: u32) {
+    let pool = args.stages[stage].pools[index];
+    let table = pool_table(stage, index);
+    if pool.source == FROM_ESTIMATES {
+        for (var cell = local; cell < cells(); cell += TABLE_THREADS) {
+            let channel = cell % args.shape.pitch;
+            put(table, cell, fetch(OFFSET, cell) - estimates[channel]);
+            put(table + 1u, cell, estimates[args.shape.pitch + channel]);
+        }
+        return;
+    }
+    for (var block = local; block < block_count(pool); block += TABLE_THREADS) {
+        measure_block(block_of(pool, block), table, args.stages[stage].centred != 0u);
+    }
+}
+
+fn mix_pools(stage: u32, cell: u32, in_mean: vec3f, in_variance: vec3f) {
+    var deviation = fetch(OFFSET, cell);
+    var reciprocal = 1.0;
+    if args.stages[stage].pool_count > 0u {
+        deviation = 0.0;
+        var variance = args.eps;
+        for (var pool = 0u; pool < args.stages[stage].pool_count; pool++) {
+            if uses(args.stages[stage].pools[pool], cell) {
+                deviation += in_mean[pool] * fetch(pool_table(stage, pool), cell);
+                variance += in_variance[pool] * fetch(pool_table(stage, pool) + 1u, cell);
+            }
+        }
+        reciprocal = inverseSqrt(variance);
+    }
+    let gain = fetch(GAIN, cell);
+    let factor = affine_at(stage, 0u, cell) * reciprocal;
+    put(stage_table(stage) + STAGE_GAIN, cell, gain);
+    put(stage_table(stage) + STAGE_RECIPROCAL, cell, reciprocal);
+    put(stage_table(stage) + STAGE_DEVIATION, cell, deviation);
+    put(GAIN, cell, factor * gain);
+    put(OFFSET, cell, factor * deviation + affine_at(stage, 1u, cell));
+}
+
+@compute @workgroup_size(TABLE_THREADS)
+fn main(@builtin(local_invocation_index) local: u32) {
+    for (var cell = local; cell < cells(); cell += TABLE_THREADS) {
+        put(GAIN, cell, 1.0);
+        put(OFFSET, cell, mean_at(cell));
+    }
+    storageBarrier();
+    if args.tracking != TRACK_OFF {
+        for (var channel = local; channel < args.shape.channels; channel += TABLE_THREADS) {
+            track(channel);
+        }
+    }
+    for (var stage = 0u; stage < args.stage_count; stage++) {
+        storageBarrier();
+        for (var pool = 0u; pool < args.stages[stage].pool_count; pool++) {
+            measure_pool(stage, pool, local);
+        }
+        storageBarrier();
+        let in_mean = mix_of(stage, 0u);
+        let in_variance = mix_of(stage, 1u);
+        for (var cell = local; cell < cells(); cell += TABLE_THREADS) {
+            mix_pools(stage, cell, in_mean, in_variance);
+        }
+    }
+    for (var cell = local; cell < cells(); cell += TABLE_THREADS) {
+        coefficients[in_rows(cell, COEFFICIENT_ROWS, 0u)] = mean_at(cell);
+        coefficients[in_rows(cell, COEFFICIENT_ROWS, 1u)] = select(fetch(GAIN, cell), 0.0, is_padding(cell));
+        coefficients[in_rows(cell, COEFFICIENT_ROWS, 2u)] = select(fetch(OFFSET, cell), 0.0, is_padding(cell));
+    }
+}

@@ -1,0 +1,126 @@
+// The gradient of the combine step. `cpu/combine_grad.rs` has the formulas.
+
+const COLUMNS = 1u;
+const ROWS = TABLE_THREADS;
+
+@group(0) @binding(1) var<storage, read> moments: array<f32>;
+@group(0) @binding(2) var<storage, read> sums: array<f32>;
+@group(0) @binding(3) var<storage, read> parameters: array<f32>;
+@group(0) @binding(4) var<storage, read> coefficients: array<f32>;
+@group(0) @binding(5) var<storage, read_write> work: array<f32>;
+@group(0) @binding(6) var<storage, read_write> slopes: array<f32>;
+@group(0) @binding(7) var<storage, read_write> gradients: array<f32>;
+
+// Leaves the terms of the scale's and the shift's gradients in the spare tables.
+fn through_affine(stage: u32, cell: u32) {
+    let tables = stage_table(stage);
+    let gain_grad = fetch(GAIN, cell);
+    let offset_grad = fetch(OFFSET, cell);
+    let reciprocal = fetch(tables + STAGE_RECIPROCAL, cell);
+    let along = gain_grad * fetch(tables + STAGE_GAIN, cell) + offset_grad * fetch(tables + STAGE_DEVIATION, cell);
+    let factor = affine_at(stage, 0u, cell) * reciprocal;
+    put(SPARE, cell, reciprocal * along);
+    put(SPARE + 1u, cell, offset_grad);
+    put(GAIN, cell, factor * gain_grad);
+    put(OFFSET, cell, factor * offset_grad);
+    put(DEVIATION_GRAD, cell, factor * offset_grad);
+    put(SPREAD_GRAD, cell, factor * along * reciprocal * reciprocal * -0.5);
+}
+
+fn sum_affine(stage: u32, slot: u32) {
+    let span = args.stages[stage].affine_span;
+    var totals = vec2f();
+    for (var row = slot * span; row < cells(); row += args.shape.pitch) {
+        for (var cell = row; cell < row + span; cell++) {
+            totals += vec2f(fetch(SPARE, cell), fetch(SPARE + 1u, cell));
+        }
+    }
+    gradients[2u * stage * args.shape.pitch + slot] = totals.x;
+    gradients[(2u * stage + 1u) * args.shape.pitch + slot] = totals.y;
+}
+
+fn through_switch(stage: u32, moment: u32, local: u32) {
+    let pools = args.stages[stage].pool_count;
+    let last = pools - 1u;
+    var own = vec3f();
+    for (var cell = local; cell < cells(); cell += TABLE_THREADS) {
+        if !is_padding(cell) {
+            let tables = vec3u(pool_table(stage, 0u), pool_table(stage, min(1u, last)), pool_table(stage, last)) + moment;
+            let upstream = fetch(select(DEVIATION_GRAD, SPREAD_GRAD, moment == 1u), cell);
+            own += upstream * vec3f(fetch(tables.x, cell), fetch(tables.y, cell), fetch(tables.z, cell));
+        }
+    }
+    let pulls = column_sum(vec4f(own, 0.0), local).xyz;
+    let weights = mix_of(stage, moment);
+    if local < pools {
+        gradients[logits_of(moment) + local] = weights[local] * (pulls[local] - dot(weights, pulls));
+    }
+}
+
+fn through_block(stage: u32, pool: u32, block: Block, in_mean: f32, in_variance: f32) {
+    let spread = in_variance * average(SPREAD_GRAD, block);
+    var centring = 0.0;
+    if args.stages[stage].centred != 0u {
+        centring = in_mean * average(DEVIATION_GRAD, block);
+    }
+    for (var member = 0u; member < block.count; member++) {
+        let cell = block.first + member * block.step;
+        let gain = fetch(stage_table(stage) + STAGE_GAIN, cell);
+        put(OFFSET, cell, fetch(OFFSET, cell) + 2.0 * spread * fetch(pool_table(stage, pool), cell) - centring);
+        put(GAIN, cell, fetch(GAIN, cell) + 2.0 * spread * gain * variance_at(cell));
+        put(VARIANCE_GRAD, cell, fetch(VARIANCE_GRAD, cell) + spread * gain * gain);
+    }
+}
+
+fn through_pool(stage: u32, index: u32, local: u32) {
+    let pool = args.stages[stage].pools[index];
+    if pool.source == FROM_ESTIMATES {
+        return;
+    }
+    let in_mean = mix_of(stage, 0u)[index];
+    let in_variance = mix_of(stage, 1u)[index];
+    for (var number = local; number < block_count(pool); number += TABLE_THREADS) {
+        let block = block_of(pool, number);
+        if uses(pool, block.first) {
+            through_block(stage, index, block, in_mean, in_variance);
+        }
+    }
+}
+
+@compute @workgroup_size(TABLE_THREADS)
+fn main(@builtin(local_invocation_index) local: u32) {
+    for (var cell = local; cell < cells(); cell += TABLE_THREADS) {
+        put(OFFSET, cell, sums[in_rows(cell, SUM_ROWS, 0u)]);
+        put(GAIN, cell, sums[in_rows(cell, SUM_ROWS, 1u)]);
+        put(VARIANCE_GRAD, cell, 0.0);
+    }
+    for (var left = args.stage_count; left > 0u; left--) {
+        let stage = left - 1u;
+        for (var cell = local; cell < cells(); cell += TABLE_THREADS) {
+            through_affine(stage, cell);
+        }
+        storageBarrier();
+        for (var slot = local; slot < args.shape.channels / args.stages[stage].affine_span; slot += TABLE_THREADS) {
+            sum_affine(stage, slot);
+        }
+        if args.stages[stage].switched != 0u {
+            through_switch(stage, 0u, local);
+            through_switch(stage, 1u, local);
+        }
+        for (var pool = 0u; pool < max(args.stages[stage].pool_count, 1u); pool++) {
+            if pool < args.stages[stage].pool_count {
+                through_pool(stage, pool, local);
+            }
+            storageBarrier();
+        }
+    }
+    let share = 1.0 / f32(pixels_of(args.shape));
+    for (var cell = local; cell < cells(); cell += TABLE_THREADS) {
+        let gain = coefficients[in_rows(cell, COEFFICIENT_ROWS, 1u)];
+        let level = (fetch(OFFSET, cell) - gain * sums[in_rows(cell, SUM_ROWS, 0u)]) * share;
+        slopes[in_rows(cell, SLOPE_ROWS, 0u)] = mean_at(cell);
+        slopes[in_rows(cell, SLOPE_ROWS, 1u)] = gain;
+        slopes[in_rows(cell, SLOPE_ROWS, 2u)] = select(2.0 * share * fetch(VARIANCE_GRAD, cell), 0.0, is_padding(cell));
+        slopes[in_rows(cell, SLOPE_ROWS, 3u)] = select(level, 0.0, is_padding(cell));
+    }
+}

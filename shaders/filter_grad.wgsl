@@ -1,0 +1,54 @@
+// Sums the partial gradients, then goes back through Weight Standardization. A workgroup has four output channels.
+
+struct Args { conv: Conv, standardize: u32, partials: u32 }
+
+@group(0) @binding(0) var<uniform> args: Args;
+@group(0) @binding(1) var<storage, read> partials: array<vec4f>;
+@group(0) @binding(2) var<storage, read> weights: array<vec4f>;
+@group(0) @binding(3) var<storage, read_write> gradients: array<vec4f>;
+
+fn total_at(place: vec2u, column: u32) -> vec4f {
+    let conv = args.conv;
+    let pitch = conv.output.pitch / 4u;
+    let first = (place.x * conv.input.pitch + place.y) * pitch + column;
+    var total = vec4f();
+    for (var partial = 0u; partial < args.partials; partial++) {
+        total += partials[first + partial * conv.kernel * conv.kernel * conv.input.pitch * pitch];
+    }
+    return total;
+}
+
+fn gradient_at(row: u32, column: u32) -> vec4f {
+    if args.conv.groups == 1u {
+        return total_at(dense_place(row, 0u), column);
+    }
+    // The four channels may belong to different groups.
+    var gradient = vec4f();
+    for (var output = 4u * column; output < min(4u * column + 4u, args.conv.output.channels); output++) {
+        gradient += select(vec4f(), total_at(dense_place(row, output), column), vec4u(0u, 1u, 2u, 3u) == vec4u(output % 4u));
+    }
+    return gradient;
+}
+
+@compute @workgroup_size(THREADS)
+fn main(at: Invocation) {
+    let pitch = args.conv.output.pitch / 4u;
+    let column = group_of(at);
+    let standard = standard_of(column, at.local);
+    var sum = vec4f();
+    var along = vec4f();
+    for (var row = at.local; row < fan_in(); row += ROWS) {
+        let gradient = gradient_at(row, column);
+        gradients[row * pitch + column] = gradient;
+        sum += gradient;
+        along += gradient * (weights[row * pitch + column] - standard.mean);
+    }
+    if args.standardize != 0u {
+        let average = column_sum(sum, at.local) / f32(fan_in());
+        let slope = column_sum(along, at.local) * standard.scale * standard.scale / f32(fan_in() - 1u);
+        for (var row = at.local; row < fan_in(); row += ROWS) {
+            let index = row * pitch + column;
+            gradients[index] = (gradients[index] - average - (weights[index] - standard.mean) * slope) * standard.scale;
+        }
+    }
+}

@@ -1,0 +1,72 @@
+// A normalizer's description, and the (sample, channel) tables that it works on.
+// The including shader declares `moments` and `work`. A cell is `sample * pitch + channel`.
+
+struct Pool { source: u32, size: u32, first_channel: u32, end_channel: u32 }
+struct Stage { pools: array<Pool, 3>, pool_count: u32, switched: u32, centred: u32, affine_span: u32 }
+struct Args { shape: Shape, stages: array<Stage, 2>, stage_count: u32, samples: u32, tracking: u32, eps: f32, stat_momentum: f32 }
+
+@group(0) @binding(0) var<uniform> args: Args;
+
+// The cells that share one of a pool's statistics.
+struct Block { first: u32, step: u32, count: u32 }
+
+fn cells() -> u32 {
+    return args.samples * args.shape.pitch;
+}
+
+fn is_padding(cell: u32) -> bool {
+    return cell % args.shape.pitch >= args.shape.channels;
+}
+
+// The cell's place in row `row` of a buffer that has `rows` rows for each sample.
+fn in_rows(cell: u32, rows: u32, row: u32) -> u32 {
+    return cell + (cell / args.shape.pitch * (rows - 1u) + row) * args.shape.pitch;
+}
+
+fn mean_at(cell: u32) -> f32 {
+    return moments[in_rows(cell, MOMENT_ROWS, 0u)];
+}
+
+fn variance_at(cell: u32) -> f32 {
+    return moments[in_rows(cell, MOMENT_ROWS, 1u)];
+}
+
+fn fetch(table: u32, cell: u32) -> f32 {
+    return work[table * cells() + cell];
+}
+
+fn stage_table(stage: u32) -> u32 {
+    return FIRST_STAGE + stage * (STAGE_POOLS + 2u * args.stages[0].pool_count);
+}
+
+// A pool's table of D. That of V follows it.
+fn pool_table(stage: u32, pool: u32) -> u32 {
+    return stage_table(stage) + STAGE_POOLS + 2u * pool;
+}
+
+fn block_count(pool: Pool) -> u32 {
+    if pool.source == FROM_GROUP {
+        return args.samples * (args.shape.channels / pool.size);
+    }
+    return div_ceil(args.samples, pool.size) * args.shape.channels;
+}
+
+fn block_of(pool: Pool, index: u32) -> Block {
+    let shape = args.shape;
+    if pool.source == FROM_GROUP {
+        let groups = shape.channels / pool.size;
+        return Block(index / groups * shape.pitch + index % groups * pool.size, 1u, pool.size);
+    }
+    let sample = index / shape.channels * pool.size;
+    return Block(sample * shape.pitch + index % shape.channels, shape.pitch, min(pool.size, args.samples - sample));
+}
+
+// Summed about the first value, so that equal values give exactly that value.
+fn average(table: u32, block: Block) -> f32 {
+    let first = fetch(table, block.first);
+    var sum = 0.0;
+    for (var member = 1u; member < block.count; member++) {
+        sum += fetch(table, block.first + member * block.step) - first;
+    }
+    return first + sum / f32(block.count);
+}

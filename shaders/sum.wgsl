@@ -1,0 +1,15 @@
+// A sum across a workgroup of ROWS x COLUMNS threads, in a fixed order. The including shader sets both.
+
+var<workgroup> partial_sums: array<vec4f, ROWS * COLUMNS>;
+
+// Every thread must call it. Each gets the total of its column.
+fn column_sum(value: vec4f, local: u32) -> vec4f {
+    partial_sums[local] = value;
+    workgroupBarrier();
+    var total = vec4f();
+    for (var row = 0u; row < ROWS; row++) {
+        total += partial_sums[row * COLUMNS + local % COLUMNS];
+    }
+    workgroupBarrier();
+    return total;
+}

@@ -1,0 +1,150 @@
+//! Turns the table of means and variances into each plane's coefficients, for any normalizer.
+//!
+//! With u = x - m, a stage's input is A u + M, starting from A = 1 and M = m. With P a pool's average:
+//! D = M - P(M), V = P(A²v + D²), d = Σ w D, r = 1 / sqrt(Σ w' V + eps), then A, M <- γ r A, γ r d + β.
+
+use fearless_simd::prelude::*;
+use fearless_simd_macros::simd;
+
+use super::{
+    tables::{Grid, StageView, mean_of},
+    vector::{load, splat, store},
+};
+use crate::{
+    net::{Normalize, layout::*},
+    norm::{Source, Stage, Tracking},
+};
+
+#[simd]
+pub fn combine<S: Simd>(simd: S, normalize: &Normalize, reads: [&[f32]; 2], writes: [&mut [f32]; 3]) {
+    let ([moments, parameters], [estimates, work, coefficients]) = (reads, writes);
+    let grid = Grid::new(simd, normalize.shape, moments);
+    if normalize.description.tracking != Tracking::Off {
+        track(grid, normalize, moments, estimates);
+    }
+    for column in grid.columns() {
+        for sample in 0..grid.samples {
+            grid.set(work, GAIN, sample, column, splat(simd, 1.0));
+            grid.set(work, OFFSET, sample, column, grid.mean(moments, sample, column));
+        }
+    }
+    for index in 0..normalize.description.stages.len() {
+        let view = StageView::new(normalize, index, parameters);
+        for pool in 0..view.stage.pools.len() {
+            measure_pool(grid, &view, pool, moments, estimates, work);
+        }
+        mix_pools(grid, &view, normalize.eps, work);
+    }
+    for column in grid.columns() {
+        for sample in 0..grid.samples {
+            let (gain, offset) = (grid.get(work, GAIN, sample, column), grid.get(work, OFFSET, sample, column));
+            grid.set_rows::<COEFFICIENT_ROWS>(
+                coefficients,
+                sample,
+                column,
+                [grid.mean(moments, sample, column), gain, offset],
+            );
+        }
+    }
+}
+
+#[inline(always)]
+fn track<S: Simd>(grid: Grid<S>, normalize: &Normalize, moments: &[f32], estimates: &mut [f32]) {
+    let (simd, pitch, tracking) = (grid.simd, grid.shape.pitch, normalize.description.tracking);
+    let count = grid.samples as f32 * grid.shape.pixels() as f32;
+    let correction = if tracking == Tracking::Unbiased { count / (count - 1.0).max(1.0) } else { 1.0 };
+    for column in grid.columns() {
+        let (old_mean, old_variance) = (load(simd, estimates, column), load(simd, estimates, pitch + column));
+        let mean = mean_of(
+            simd,
+            0..grid.samples,
+            #[inline(always)]
+            |sample| grid.mean(moments, sample, column),
+        );
+        let centre = if tracking == Tracking::AboutEstimate { old_mean } else { mean };
+        let mut spread = splat(simd, 0.0);
+        for sample in 0..grid.samples {
+            let deviation = grid.mean(moments, sample, column) - centre;
+            spread += deviation.mul_add(deviation, grid.variance(moments, sample, column));
+        }
+        let (variance, new, old) =
+            (spread * (correction / grid.samples as f32), normalize.stat_momentum, 1.0 - normalize.stat_momentum);
+        store(simd, estimates, column, mean * new + old_mean * old);
+        store(simd, estimates, pitch + column, variance * new + old_variance * old);
+    }
+}
+
+/// Fills a pool's tables of D and V.
+#[inline(always)]
+fn measure_pool<S: Simd>(
+    grid: Grid<S>,
+    view: &StageView<'_>,
+    pool: usize,
+    moments: &[f32],
+    estimates: &[f32],
+    work: &mut [f32],
+) {
+    let (source, (deviations, variances)) = (view.stage.pools[pool].source, view.pool_tables(pool));
+    if source == Source::Estimates {
+        for column in grid.columns() {
+            let (mean, variance) =
+                (load(grid.simd, estimates, column), load(grid.simd, estimates, grid.shape.pitch + column));
+            for sample in 0..grid.samples {
+                grid.set(work, deviations, sample, column, grid.get(work, OFFSET, sample, column) - mean);
+                grid.set(work, variances, sample, column, variance);
+            }
+        }
+        return;
+    }
+    if view.stage.centred {
+        grid.average(work, source, OFFSET, deviations);
+    }
+    for column in grid.columns() {
+        for sample in 0..grid.samples {
+            let (gain, offset) = (grid.get(work, GAIN, sample, column), grid.get(work, OFFSET, sample, column));
+            let deviation =
+                if view.stage.centred { offset - grid.get(work, deviations, sample, column) } else { offset };
+            grid.set(work, deviations, sample, column, deviation);
+            grid.set(
+                work,
+                variances,
+                sample,
+                column,
+                deviation.mul_add(deviation, gain * gain * grid.variance(moments, sample, column)),
+            );
+        }
+    }
+    grid.average(work, source, variances, variances);
+}
+
+#[inline(always)]
+fn mix_pools<S: Simd>(grid: Grid<S>, view: &StageView<'_>, eps: f32, work: &mut [f32]) {
+    let (simd, pools) = (grid.simd, view.stage.pools.len());
+    let (zero, one) = (splat(simd, 0.0), splat(simd, 1.0));
+    for column in grid.columns() {
+        let (scale, shift) = (view.affine_row(simd, 0, column), view.affine_row(simd, 1, column));
+        let mut weights = [(zero, zero); Stage::MOST_POOLS];
+        for (pool, weight) in weights[..pools].iter_mut().enumerate() {
+            *weight = view.weights(simd, pool, column);
+        }
+        for sample in 0..grid.samples {
+            let (mut deviation, mut variance) = (zero, splat(simd, eps));
+            for (pool, (in_mean, in_variance)) in weights[..pools].iter().enumerate() {
+                let (deviations, variances) = view.pool_tables(pool);
+                deviation += *in_mean * grid.get(work, deviations, sample, column);
+                variance += *in_variance * grid.get(work, variances, sample, column);
+            }
+            let (deviation, reciprocal) = if pools == 0 {
+                (grid.get(work, OFFSET, sample, column), one)
+            } else {
+                (deviation, one / variance.sqrt())
+            };
+            let gain = grid.get(work, GAIN, sample, column);
+            grid.set(work, view.tables + STAGE_GAIN, sample, column, gain);
+            grid.set(work, view.tables + STAGE_RECIPROCAL, sample, column, reciprocal);
+            grid.set(work, view.tables + STAGE_DEVIATION, sample, column, deviation);
+            grid.set(work, GAIN, sample, column, scale * reciprocal * gain);
+            grid.set(work, OFFSET, sample, column, (scale * reciprocal).mul_add(deviation, shift));
+        }
+    }
+}

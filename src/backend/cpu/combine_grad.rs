@@ -1,0 +1,141 @@
+//! The gradient of [`super::combine`], from gA = Σ dy u and gM = G = Σ dy. For each stage in reverse, with A its input's:
+//!
+//! t = gA A + gM d; dγ = Σ r t; dβ = Σ gM; gd = γ r gM; gs = -γ r³ t / 2. Each pool not frozen has E = w' P(gs), and
+//! gM <- gd + Σ (2 E D - w P(gd)); gA <- γ r gA + 2 A v Σ E; gv += A² Σ E.
+//! At the end dx = A dy + (2 gv / S) u + (gM - A G) / S, with the final A and S pixels.
+
+use fearless_simd::prelude::*;
+use fearless_simd_macros::simd;
+
+use super::{
+    tables::{Grid, StageView},
+    vector::{lanes_of, splat, store},
+};
+use crate::{
+    net::{Normalize, layout::*},
+    norm::{Source, Stage},
+};
+
+#[simd]
+pub fn combine_grad<S: Simd>(simd: S, normalize: &Normalize, reads: [&[f32]; 4], writes: [&mut [f32]; 3]) {
+    let ([moments, sums, parameters, coefficients], [work, slopes, gradients]) = (reads, writes);
+    let grid = Grid::new(simd, normalize.shape, moments);
+    gradients.fill(0.0);
+    for column in grid.columns() {
+        for sample in 0..grid.samples {
+            grid.set(work, OFFSET, sample, column, grid.row::<SUM_ROWS>(sums, 0, sample, column));
+            grid.set(work, GAIN, sample, column, grid.row::<SUM_ROWS>(sums, 1, sample, column));
+            grid.set(work, VARIANCE_GRAD, sample, column, splat(simd, 0.0));
+        }
+    }
+    for index in (0..normalize.description.stages.len()).rev() {
+        let view = StageView::new(normalize, index, parameters);
+        through_affine(grid, &view, work, gradients);
+        if view.stage.switched {
+            through_switch(grid, &view, work, gradients);
+        }
+        for (pool, _) in view.stage.pools.iter().enumerate().filter(|(_, pool)| pool.source != Source::Estimates) {
+            through_pool(grid, &view, pool, moments, work);
+        }
+    }
+    let share = 1.0 / grid.shape.pixels() as f32;
+    for column in grid.columns() {
+        for sample in 0..grid.samples {
+            let gain = grid.row::<COEFFICIENT_ROWS>(coefficients, 1, sample, column);
+            let slope = grid.get(work, VARIANCE_GRAD, sample, column) * (2.0 * share);
+            let level =
+                (grid.get(work, OFFSET, sample, column) - gain * grid.row::<SUM_ROWS>(sums, 0, sample, column)) * share;
+            grid.set_rows::<SLOPE_ROWS>(
+                slopes,
+                sample,
+                column,
+                [grid.mean(moments, sample, column), gain, slope, level],
+            );
+        }
+    }
+}
+
+#[inline(always)]
+fn through_affine<S: Simd>(grid: Grid<S>, view: &StageView<'_>, work: &mut [f32], gradients: &mut [f32]) {
+    let (simd, span) = (grid.simd, view.stage.affine_span());
+    for column in grid.columns() {
+        let (scale, mut totals) = (view.affine_row(simd, 0, column), [splat(simd, 0.0); 2]);
+        for sample in 0..grid.samples {
+            let (gain_grad, offset_grad) =
+                (grid.get(work, GAIN, sample, column), grid.get(work, OFFSET, sample, column));
+            let reciprocal = grid.get(work, view.tables + STAGE_RECIPROCAL, sample, column);
+            let along = gain_grad * grid.get(work, view.tables + STAGE_GAIN, sample, column)
+                + offset_grad * grid.get(work, view.tables + STAGE_DEVIATION, sample, column);
+            totals[0] += reciprocal * along;
+            totals[1] += offset_grad;
+            let factor = scale * reciprocal;
+            grid.set(work, GAIN, sample, column, factor * gain_grad);
+            grid.set(work, OFFSET, sample, column, factor * offset_grad);
+            grid.set(work, DEVIATION_GRAD, sample, column, factor * offset_grad);
+            grid.set(work, SPREAD_GRAD, sample, column, factor * along * reciprocal * reciprocal * -0.5);
+        }
+        for (row, total) in totals.into_iter().enumerate() {
+            let target = &mut gradients[view.affine + row * grid.shape.pitch..];
+            match span {
+                1 => store(simd, target, column, total),
+                _ => (0..lanes_of(simd)).for_each(|lane| target[(column + lane) / span] += total[lane]),
+            }
+        }
+    }
+}
+
+/// A softmax's gradient is w (h - Σ w h), where h = Σ gd D for the mean and Σ gs V for the variance.
+#[inline(always)]
+fn through_switch<S: Simd>(grid: Grid<S>, view: &StageView<'_>, work: &[f32], gradients: &mut [f32]) {
+    let pools = view.stage.pools.len();
+    for (moment, upstream) in [DEVIATION_GRAD, SPREAD_GRAD].into_iter().enumerate() {
+        let mut pulls = [0.0; Stage::MOST_POOLS];
+        for (pool, pull) in pulls[..pools].iter_mut().enumerate() {
+            let mut sum = splat(grid.simd, 0.0);
+            for column in grid.columns() {
+                for sample in 0..grid.samples {
+                    sum += grid.get(work, upstream, sample, column)
+                        * grid.get(work, view.pool_tables(pool).0 + moment, sample, column);
+                }
+            }
+            *pull = sum.reduce_sum();
+        }
+        let weights = &view.mix[moment][..pools];
+        let average: f32 = weights.iter().zip(pulls).map(|(weight, pull)| weight * pull).sum();
+        for (pool, weight) in weights.iter().enumerate() {
+            gradients[logits_at(grid.shape, moment) + pool] = weight * (pulls[pool] - average);
+        }
+    }
+}
+
+#[inline(always)]
+fn through_pool<S: Simd>(grid: Grid<S>, view: &StageView<'_>, pool: usize, moments: &[f32], work: &mut [f32]) {
+    let source = view.stage.pools[pool].source;
+    grid.average(work, source, SPREAD_GRAD, SPARE);
+    if view.stage.centred {
+        grid.average(work, source, DEVIATION_GRAD, SPARE + 1);
+    }
+    for column in grid.columns() {
+        let (in_mean, in_variance) = view.weights(grid.simd, pool, column);
+        for sample in 0..grid.samples {
+            let spread = in_variance * grid.get(work, SPARE, sample, column);
+            let mut offset_grad = grid.get(work, OFFSET, sample, column)
+                + spread * grid.get(work, view.pool_tables(pool).0, sample, column) * 2.0;
+            if view.stage.centred {
+                offset_grad -= in_mean * grid.get(work, SPARE + 1, sample, column);
+            }
+            let gain = grid.get(work, view.tables + STAGE_GAIN, sample, column);
+            let gain_grad =
+                grid.get(work, GAIN, sample, column) + spread * gain * grid.variance(moments, sample, column) * 2.0;
+            grid.set(work, OFFSET, sample, column, offset_grad);
+            grid.set(work, GAIN, sample, column, gain_grad);
+            grid.set(
+                work,
+                VARIANCE_GRAD,
+                sample,
+                column,
+                grid.get(work, VARIANCE_GRAD, sample, column) + spread * gain * gain,
+            );
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! Pools a layer's tables over all samples, which leaves one row of channels for each statistic.
+
+use fearless_simd::prelude::*;
+use fearless_simd_macros::simd;
+
+use super::{
+    tables::{Grid, mean_of},
+    vector::{splat, store},
+};
+use crate::net::{Normalize, layout::*};
+
+#[simd]
+pub fn summarize<S: Simd>(simd: S, normalize: &Normalize, reads: [&[f32]; 3], summary: &mut [f32]) {
+    let [moments, work, counts] = reads;
+    let grid = Grid::new(simd, normalize.shape, moments);
+    // The last stage's z is r (A u + d).
+    let last = stage_table(&normalize.description, normalize.description.stages.len() - 1);
+    let samples = grid.samples as f32;
+    for column in grid.columns() {
+        let mut rows = [splat(simd, 0.0); SUMMARY_ROWS];
+        let mean = mean_of(
+            simd,
+            0..grid.samples,
+            #[inline(always)]
+            |sample| grid.mean(moments, sample, column),
+        );
+        let z_mean = mean_of(
+            simd,
+            0..grid.samples,
+            #[inline(always)]
+            |sample| {
+                grid.get(work, last + STAGE_RECIPROCAL, sample, column)
+                    * grid.get(work, last + STAGE_DEVIATION, sample, column)
+            },
+        );
+        for sample in 0..grid.samples {
+            let (deviation, variance) =
+                (grid.mean(moments, sample, column) - mean, grid.variance(moments, sample, column));
+            let reciprocal = grid.get(work, last + STAGE_RECIPROCAL, sample, column);
+            let z_gain = reciprocal * grid.get(work, last + STAGE_GAIN, sample, column);
+            let z_deviation = reciprocal * grid.get(work, last + STAGE_DEVIATION, sample, column) - z_mean;
+            rows[INPUT_VARIANCE] += deviation * deviation + variance;
+            rows[MEAN_SCATTER] += deviation * deviation;
+            rows[Z_VARIANCE] += z_deviation * z_deviation + z_gain * z_gain * variance;
+            rows[FIRING] += grid.row::<1>(counts, 0, sample, column);
+        }
+        for sample in 0..grid.samples {
+            let deviation = grid.mean(moments, sample, column) - mean;
+            let excess =
+                deviation * deviation + grid.variance(moments, sample, column) - rows[INPUT_VARIANCE] / samples;
+            rows[VARIANCE_SCATTER] += excess * excess;
+        }
+        for row in &mut rows {
+            *row /= samples;
+        }
+        (rows[INPUT_MEAN], rows[Z_MEAN], rows[FIRING]) = (mean, z_mean, rows[FIRING] / grid.shape.pixels() as f32);
+        for (row, value) in rows.into_iter().enumerate() {
+            store(simd, summary, row * grid.shape.pitch + column, value);
+        }
+    }
+}

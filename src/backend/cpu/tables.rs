@@ -1,0 +1,195 @@
+//! The stack of (sample, channel) tables that the combine steps work on, and a stage's view of its parameters.
+
+use std::{iter::StepBy, ops::Range};
+
+use fearless_simd::prelude::*;
+
+use super::vector::{Vector, columns, lanes_of, load, splat, store};
+use crate::{
+    net::{
+        Normalize, Shape,
+        layout::{MOMENT_ROWS, STAGE_POOLS, logits_at, stage_table},
+    },
+    norm::{Source, Stage},
+};
+
+/// The size of one table. A cell is addressed by its row's start and its column.
+#[derive(Clone, Copy)]
+pub struct Grid<S> {
+    pub simd: S,
+    pub samples: usize,
+    pub shape: Shape,
+}
+
+impl<S: Simd> Grid<S> {
+    #[inline(always)]
+    pub fn new(simd: S, shape: Shape, moments: &[f32]) -> Self {
+        Self { simd, samples: moments.len() / (MOMENT_ROWS * shape.pitch), shape }
+    }
+
+    #[inline(always)]
+    pub fn columns(self) -> StepBy<Range<usize>> {
+        columns(self.simd, self.shape.pitch)
+    }
+
+    #[inline(always)]
+    fn at(self, table: usize, sample: usize, column: usize) -> usize {
+        (table * self.samples + sample) * self.shape.pitch + column
+    }
+
+    #[inline(always)]
+    pub fn get(self, work: &[f32], table: usize, sample: usize, column: usize) -> Vector<S> {
+        load(self.simd, work, self.at(table, sample, column))
+    }
+
+    #[inline(always)]
+    pub fn set(self, work: &mut [f32], table: usize, sample: usize, column: usize, value: Vector<S>) {
+        store(self.simd, work, self.at(table, sample, column), value);
+    }
+
+    /// Row `row` of a buffer that has `ROWS` rows for each sample.
+    #[inline(always)]
+    pub fn row<const ROWS: usize>(self, buffer: &[f32], row: usize, sample: usize, column: usize) -> Vector<S> {
+        load(self.simd, buffer, (sample * ROWS + row) * self.shape.pitch + column)
+    }
+
+    #[inline(always)]
+    pub fn set_rows<const ROWS: usize>(
+        self,
+        buffer: &mut [f32],
+        sample: usize,
+        column: usize,
+        values: [Vector<S>; ROWS],
+    ) {
+        for (row, value) in values.into_iter().enumerate() {
+            store(self.simd, buffer, (sample * ROWS + row) * self.shape.pitch + column, value);
+        }
+    }
+
+    #[inline(always)]
+    pub fn mean(self, moments: &[f32], sample: usize, column: usize) -> Vector<S> {
+        self.row::<MOMENT_ROWS>(moments, 0, sample, column)
+    }
+
+    #[inline(always)]
+    pub fn variance(self, moments: &[f32], sample: usize, column: usize) -> Vector<S> {
+        self.row::<MOMENT_ROWS>(moments, 1, sample, column)
+    }
+
+    /// Writes each pool's average of table `from` to all of that pool's cells in table `to`.
+    #[inline(always)]
+    pub fn average(self, work: &mut [f32], source: Source, from: usize, to: usize) {
+        match source {
+            Source::Group(1) | Source::Batch(1) => {
+                work.copy_within(self.at(from, 0, 0)..self.at(from + 1, 0, 0), self.at(to, 0, 0))
+            }
+            Source::Group(size) => self.average_groups(work, size, from, to),
+            Source::Batch(size) => {
+                for start in (0..self.samples).step_by(size) {
+                    let samples = start..self.samples.min(start + size);
+                    for column in self.columns() {
+                        let mean = mean_of(
+                            self.simd,
+                            samples.clone(),
+                            #[inline(always)]
+                            |sample| self.get(work, from, sample, column),
+                        );
+                        for sample in samples.clone() {
+                            self.set(work, to, sample, column, mean);
+                        }
+                    }
+                }
+            }
+            Source::Estimates => unreachable!("estimates are not averaged"),
+        }
+    }
+
+    #[inline(always)]
+    fn average_groups(self, work: &mut [f32], size: usize, from: usize, to: usize) {
+        let (Shape { channels, pitch, .. }, lanes, share) = (self.shape, lanes_of(self.simd), 1.0 / size as f32);
+        for sample in 0..self.samples {
+            let (source, target) = (self.at(from, sample, 0), self.at(to, sample, 0));
+            for start in (0..channels).step_by(size) {
+                let group = &work[source + start..][..size];
+                let (first, vectors) = (group[0], group.chunks_exact(lanes));
+                let mut sum = vectors.remainder().iter().fold(0.0, |sum, value| sum + (value - first));
+                for vector in vectors {
+                    sum += (load(self.simd, vector, 0) - first).reduce_sum();
+                }
+                work[target + start..][..size].fill(first + sum * share);
+            }
+            work[target + channels..target + pitch].fill(0.0);
+        }
+    }
+}
+
+/// The mean is summed about the first value, so that equal values give exactly that value.
+#[inline(always)]
+pub fn mean_of<S: Simd>(simd: S, samples: Range<usize>, value: impl Fn(usize) -> Vector<S>) -> Vector<S> {
+    let (first, mut sum) = (value(samples.start), splat(simd, 0.0));
+    for sample in samples.clone() {
+        sum += value(sample) - first;
+    }
+    first + sum / samples.len() as f32
+}
+
+/// One stage with its parameters.
+pub struct StageView<'a> {
+    pub stage: &'a Stage,
+    /// Its first work table.
+    pub tables: usize,
+    /// Where its scale row starts among the parameters. The shift row follows.
+    pub affine: usize,
+    /// Each pool's weight in the mean, and in the variance.
+    pub mix: [[f32; Stage::MOST_POOLS]; 2],
+    parameters: &'a [f32],
+    shape: Shape,
+}
+
+impl<'a> StageView<'a> {
+    pub fn new(normalize: &'a Normalize, index: usize, parameters: &'a [f32]) -> Self {
+        let (stage, shape) = (&normalize.description.stages[index], normalize.shape);
+        let mut mix = [[1.0; Stage::MOST_POOLS]; 2];
+        for (moment, weights) in mix.iter_mut().enumerate().filter(|_| stage.switched) {
+            let weights = &mut weights[..stage.pools.len()];
+            weights.copy_from_slice(&parameters[logits_at(shape, moment)..][..weights.len()]);
+            crate::norm::softmax(weights);
+        }
+        Self {
+            stage,
+            tables: stage_table(&normalize.description, index),
+            affine: 2 * index * shape.pitch,
+            mix,
+            parameters,
+            shape,
+        }
+    }
+
+    /// A pool's tables of D and V.
+    #[inline(always)]
+    pub fn pool_tables(&self, pool: usize) -> (usize, usize) {
+        (self.tables + STAGE_POOLS + 2 * pool, self.tables + STAGE_POOLS + 2 * pool + 1)
+    }
+
+    /// The scales (row 0) or shifts (row 1) of a vector of channels.
+    #[inline(always)]
+    pub fn affine_row<S: Simd>(&self, simd: S, row: usize, column: usize) -> Vector<S> {
+        let values = &self.parameters[self.affine + row * self.shape.pitch..];
+        match self.stage.affine_span() {
+            1 => load(simd, values, column),
+            // Past the last group the row holds zeros, as the padding lanes need.
+            span => Vector::<S>::from_fn(simd, |lane| values[(column + lane) / span]),
+        }
+    }
+
+    /// A pool's weights in the mean and in the variance of a vector of channels: 0 where they do not use it.
+    #[inline(always)]
+    pub fn weights<S: Simd>(&self, simd: S, pool: usize, column: usize) -> (Vector<S>, Vector<S>) {
+        let channels = &self.stage.pools[pool].channels;
+        let used = match channels.len() == self.shape.channels {
+            true => splat(simd, 1.0),
+            false => Vector::<S>::from_fn(simd, |lane| f32::from(channels.contains(&(column + lane)))),
+        };
+        (used * self.mix[0][pool], used * self.mix[1][pool])
+    }
+}

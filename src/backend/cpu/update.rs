@@ -1,0 +1,39 @@
+//! PyTorch's SGD and Adam, and the averaging of gradients over a step's batches.
+
+use fearless_simd::prelude::*;
+use fearless_simd_macros::simd;
+
+use super::vector::{columns, load, store};
+use crate::net::{Rule, layout::*};
+
+#[simd]
+pub fn accumulate<S: Simd>(simd: S, weight: f32, gradients: &[f32], controls: &[f32], total: &mut [f32]) {
+    if controls[CONTINUES] == 0.0 {
+        total.fill(0.0);
+    }
+    for at in columns(simd, total.len()) {
+        store(simd, total, at, load(simd, gradients, at).mul_add(weight, load(simd, total, at)));
+    }
+}
+
+#[simd]
+pub fn update<S: Simd>(simd: S, rule: Rule, reads: [&[f32]; 3], writes: [&mut [f32]; 3]) {
+    let ([gradients, rates, controls], [values, first_moments, second_moments]) = (reads, writes);
+    for at in columns(simd, values.len()) {
+        let (value, rate, old_first) = (load(simd, values, at), load(simd, rates, at), load(simd, first_moments, at));
+        // A frozen value keeps its moments too, as in PyTorch when it has no gradient.
+        let learns = rate.simd_gt(0.0);
+        let gradient = value.mul_add(rule.weight_decay, load(simd, gradients, at));
+        let first =
+            old_first.mul_add(rule.momentum, if rule.adam { gradient * (1.0 - rule.momentum) } else { gradient });
+        let mut direction = first;
+        if rule.adam {
+            let old_second = load(simd, second_moments, at);
+            let second = (gradient * gradient - old_second).mul_add(ADAM_SECOND_RATE, old_second);
+            store(simd, second_moments, at, learns.select(second, old_second));
+            direction = first / controls[FIRST_CORRECTION] / ((second / controls[SECOND_CORRECTION]).sqrt() + ADAM_EPS);
+        }
+        store(simd, first_moments, at, learns.select(first, old_first));
+        store(simd, values, at, learns.select(value - direction * rate * controls[RATE], value));
+    }
+}

@@ -1,0 +1,224 @@
+//! 3x3 convolution in 4x4 tiles, with 36 products where the direct way takes 144.
+
+use std::ops::Range;
+
+use fearless_simd::prelude::*;
+use fearless_simd_macros::simd;
+
+use super::{
+    conv::frame,
+    matmul::{Product, Table, multiply},
+    vector::{Scratch, columns},
+    winograd_transforms::{self as transforms, Destination, Square, transform},
+};
+use crate::net::{Conv, Shape};
+
+const TILE: usize = 4;
+const POINTS: usize = Conv::WINOGRAD_TAPS;
+/// Tiles that are transformed and multiplied together, while they stay in cache.
+const GROUP: usize = 32;
+/// The weight gradient is multiplied and transformed back in blocks of this many inputs and outputs.
+const BLOCK_INPUTS: usize = 16;
+const BLOCK_OUTPUTS: usize = 32;
+/// Floats between tiles, which keep power-of-two sizes out of one cache set.
+const STAGGER: usize = 16;
+
+pub fn covered_pixels(shape: Shape) -> usize {
+    shape.height.next_multiple_of(TILE) * shape.width.next_multiple_of(TILE)
+}
+
+/// Floats in a transformed tile, which is `[point][channel]`.
+fn tile_floats(shape: Shape) -> usize {
+    POINTS * shape.pitch + STAGGER
+}
+
+fn framed(shape: Shape, margin: usize) -> Shape {
+    let [height, width] = [shape.height, shape.width].map(|side| side.next_multiple_of(TILE) + 2 * margin);
+    Shape { height, width, ..shape }
+}
+
+pub struct Winograd {
+    conv: Conv,
+    /// The top left pixel of each tile of a sample.
+    corners: Vec<(usize, usize)>,
+    tiles: Table,
+    inputs: Table,
+    block_inputs: Table,
+}
+
+impl Winograd {
+    pub fn new(conv: Conv) -> Self {
+        let [down, across] = [conv.output.height, conv.output.width].map(|side| (0..side).step_by(TILE));
+        Self {
+            conv,
+            corners: itertools::iproduct!(down, across).collect(),
+            tiles: Table::strided(GROUP, tile_floats(conv.input), tile_floats(conv.output)),
+            inputs: Table::strided(conv.input.channels, 1, conv.output.pitch),
+            block_inputs: Table::strided(BLOCK_INPUTS, 1, BLOCK_OUTPUTS),
+        }
+    }
+
+    fn groups(&self, input: &[f32]) -> impl Iterator<Item = Range<usize>> {
+        let tiles = input.len() / self.conv.input.floats() * self.corners.len();
+        (0..tiles).step_by(GROUP).map(move |start| start..tiles.min(start + GROUP))
+    }
+
+    /// A tile's place among images of this shape, and its top left pixel.
+    #[inline(always)]
+    fn locate(&self, tile: usize, shape: Shape) -> (Square, (usize, usize)) {
+        let (sample, (y, x)) = (tile / self.corners.len(), self.corners[tile % self.corners.len()]);
+        let start = sample * shape.floats() + (y * shape.width + x) * shape.pitch;
+        (Square { start, down: shape.width * shape.pitch, across: shape.pitch }, (y, x))
+    }
+
+    pub fn convolve<S: Simd>(
+        &self,
+        simd: S,
+        input: &[f32],
+        filter: &[f32],
+        output: &mut [f32],
+        add: bool,
+        scratch: &mut Scratch,
+    ) {
+        let (conv, [framed_input, spectra, products, ..]) = (self.conv, scratch);
+        let framed_input = frame(simd, input, conv.input, framed_input, framed(conv.input, 1), 1);
+        let (spectra, products) =
+            (spectra.first(GROUP * tile_floats(conv.input)), products.first(GROUP * tile_floats(conv.output)));
+        for group in self.groups(input) {
+            spread::<S, transforms::Input, 6>(simd, self, &group, framed_input, framed(conv.input, 1), spectra);
+            let product = Product {
+                rows: self.tiles.first(group.len()),
+                steps: self.inputs.all(),
+                columns: 0..conv.output.pitch,
+                add: false,
+            };
+            for (point, weights) in filter.chunks_exact(conv.tap_floats()).take(POINTS).enumerate() {
+                multiply(
+                    simd,
+                    &product,
+                    &spectra[point * conv.input.pitch..],
+                    weights,
+                    &mut products[point * conv.output.pitch..],
+                );
+            }
+            gather(simd, self, &group, products, output, add);
+        }
+    }
+
+    pub fn weight_grad<S: Simd>(
+        &self,
+        simd: S,
+        input: &[f32],
+        gradient: &[f32],
+        partial: &mut [f32],
+        scratch: &mut Scratch,
+    ) {
+        let (conv, [framed_input, spectra, gradient_spectra, framed_gradient, block]) = (self.conv, scratch);
+        let framed_input = frame(simd, input, conv.input, framed_input, framed(conv.input, 1), 1);
+        let framed_gradient = frame(simd, gradient, conv.output, framed_gradient, framed(conv.output, 0), 0);
+        let spectra = spectra.first(GROUP * tile_floats(conv.input));
+        let gradient_spectra = gradient_spectra.first(GROUP * tile_floats(conv.output));
+        let block = block.first(POINTS * BLOCK_FLOATS);
+        for group in self.groups(input) {
+            spread::<S, transforms::Input, 6>(simd, self, &group, framed_input, framed(conv.input, 1), spectra);
+            spread::<S, transforms::OutputGrad, 4>(
+                simd,
+                self,
+                &group,
+                framed_gradient,
+                framed(conv.output, 0),
+                gradient_spectra,
+            );
+            for output in (0..conv.output.pitch).step_by(BLOCK_OUTPUTS) {
+                for input in (0..conv.input.channels).step_by(BLOCK_INPUTS) {
+                    let (inputs, outputs) =
+                        (BLOCK_INPUTS.min(conv.input.channels - input), BLOCK_OUTPUTS.min(conv.output.pitch - output));
+                    let product = Product {
+                        rows: self.block_inputs.first(inputs),
+                        steps: self.tiles.first(group.len()),
+                        columns: 0..outputs,
+                        add: false,
+                    };
+                    for (point, sums) in block.chunks_exact_mut(BLOCK_FLOATS).enumerate() {
+                        let (a, b) = (
+                            &spectra[point * conv.input.pitch + input..],
+                            &gradient_spectra[point * conv.output.pitch + output..],
+                        );
+                        multiply(simd, &product, a, b, sums);
+                    }
+                    gather_taps(
+                        simd,
+                        &conv,
+                        block,
+                        [inputs, outputs],
+                        &mut partial[input * conv.output.pitch + output..],
+                        group.start > 0,
+                    );
+                }
+            }
+        }
+    }
+}
+
+const BLOCK_FLOATS: usize = BLOCK_INPUTS * BLOCK_OUTPUTS + STAGGER;
+
+/// Transforms a group's tiles of `SIDE` by `SIDE` pixels to their 36 points.
+#[simd]
+fn spread<S: Simd, T: transforms::Transform<SIDE, 6>, const SIDE: usize>(
+    simd: S,
+    plan: &Winograd,
+    group: &Range<usize>,
+    images: &[f32],
+    shape: Shape,
+    spectra: &mut [f32],
+) {
+    for (tile, spectrum) in group.clone().zip(spectra.chunks_exact_mut(tile_floats(shape))) {
+        let (square, _) = plan.locate(tile, shape);
+        for column in columns(simd, shape.pitch) {
+            let to = Destination::whole(Square::packed(column, 6, shape.pitch), 6);
+            transform::<S, T, SIDE, 6>(simd, images, Square { start: square.start + column, ..square }, spectrum, to);
+        }
+    }
+}
+
+/// Transforms a group's products back to pixels.
+#[simd]
+fn gather<S: Simd>(simd: S, plan: &Winograd, group: &Range<usize>, products: &[f32], output: &mut [f32], add: bool) {
+    let shape = plan.conv.output;
+    for (tile, product) in group.clone().zip(products.chunks_exact(tile_floats(shape))) {
+        let (square, (y, x)) = plan.locate(tile, shape);
+        let (rows, across) = (TILE.min(shape.height - y), TILE.min(shape.width - x));
+        for column in columns(simd, shape.pitch) {
+            let to =
+                Destination { square: Square { start: square.start + column, ..square }, rows, columns: across, add };
+            transform::<S, transforms::Output, 6, 4>(simd, product, Square::packed(column, 6, shape.pitch), output, to);
+        }
+    }
+}
+
+/// Transforms a block of the weight gradient back to its nine taps.
+#[simd]
+fn gather_taps<S: Simd>(simd: S, conv: &Conv, block: &[f32], size: [usize; 2], partial: &mut [f32], add: bool) {
+    for input in 0..size[0] {
+        for column in columns(simd, size[1]) {
+            let from = Square::packed(input * BLOCK_OUTPUTS + column, 6, BLOCK_FLOATS);
+            let square = Square::packed(input * conv.output.pitch + column, 3, conv.tap_floats());
+            transform::<S, transforms::FilterGrad, 6, 3>(
+                simd,
+                block,
+                from,
+                partial,
+                Destination { add, ..Destination::whole(square, 3) },
+            );
+        }
+    }
+}
+
+/// Transforms nine dense taps to their 36 points.
+#[simd]
+pub fn spread_taps<S: Simd>(simd: S, taps: &[f32], points: &mut [f32], tap_floats: usize) {
+    for at in columns(simd, tap_floats) {
+        let to = Destination::whole(Square::packed(at, 6, tap_floats), 6);
+        transform::<S, transforms::Filter, 3, 6>(simd, taps, Square::packed(at, 3, tap_floats), points, to);
+    }
+}

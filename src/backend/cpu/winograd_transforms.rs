@@ -1,0 +1,182 @@
+//! The transforms of Winograd's F(4x4, 3x3), on a vector of channels at a time.
+//!
+//! A tile is `Aᵀ [(G g Gᵀ) ⊙ (Bᵀ d B)] A`, and the weight gradient is `Gᵀ [(A dy Aᵀ) ⊙ (Bᵀ d B)] G`.
+//! The matrices evaluate polynomials at 0, ±NEAR, ±FAR and infinity. These points lose
+//! fewer digits than the textbook's ±1 and ±2, and with fused multiply-add they cost the same.
+#![allow(unsafe_code, reason = "bounds are checked once a tile, not once a vector")]
+#![expect(clippy::needless_range_loop, reason = "fixed bounds unroll into registers")]
+
+use fearless_simd::prelude::*;
+
+use super::vector::{Vector, lanes_of, splat};
+
+const NEAR: f32 = 0.625;
+const FAR: f32 = 1.5;
+const NEAR2: f32 = NEAR * NEAR;
+const FAR2: f32 = FAR * FAR;
+/// The reciprocals of Lagrange's denominators at 0, ±NEAR and ±FAR.
+const AT_ZERO: f32 = 1.0 / (NEAR2 * FAR2);
+const AT_NEAR: f32 = 1.0 / (2.0 * NEAR2 * (NEAR2 - FAR2));
+const AT_FAR: f32 = 1.0 / (2.0 * FAR2 * (FAR2 - NEAR2));
+
+/// A matrix that takes `FROM` values to `TO`.
+pub trait Transform<const FROM: usize, const TO: usize> {
+    fn line<S: Simd>(values: [Vector<S>; FROM]) -> [Vector<S>; TO];
+}
+
+/// Bᵀ
+pub struct Input;
+/// Aᵀ
+pub struct Output;
+/// G
+pub struct Filter;
+/// A
+pub struct OutputGrad;
+/// Gᵀ
+pub struct FilterGrad;
+
+impl Transform<6, 6> for Input {
+    #[inline(always)]
+    fn line<S: Simd>(d: [Vector<S>; 6]) -> [Vector<S>; 6] {
+        let (near_even, near_odd) = (d[2].mul_add(-FAR2, d[4]), d[1].mul_add(-FAR2, d[3]));
+        let (far_even, far_odd) = (d[2].mul_add(-NEAR2, d[4]), d[1].mul_add(-NEAR2, d[3]));
+        [
+            d[0].mul_add(NEAR2 * FAR2, d[2].mul_add(-NEAR2 - FAR2, d[4])),
+            near_odd.mul_add(NEAR, near_even),
+            near_odd.mul_add(-NEAR, near_even),
+            far_odd.mul_add(FAR, far_even),
+            far_odd.mul_add(-FAR, far_even),
+            d[1].mul_add(NEAR2 * FAR2, d[3].mul_add(-NEAR2 - FAR2, d[5])),
+        ]
+    }
+}
+
+impl Transform<6, 4> for Output {
+    #[inline(always)]
+    fn line<S: Simd>(m: [Vector<S>; 6]) -> [Vector<S>; 4] {
+        let (near_even, near_odd, far_even, far_odd) = (m[1] + m[2], m[1] - m[2], m[3] + m[4], m[3] - m[4]);
+        [
+            m[0] + near_even + far_even,
+            near_odd.mul_add(NEAR, far_odd * FAR),
+            near_even.mul_add(NEAR2, far_even * FAR2),
+            near_odd.mul_add(NEAR * NEAR2, far_odd.mul_add(FAR * FAR2, m[5])),
+        ]
+    }
+}
+
+impl Transform<3, 6> for Filter {
+    #[inline(always)]
+    fn line<S: Simd>(g: [Vector<S>; 3]) -> [Vector<S>; 6] {
+        let (near_even, far_even) = (g[2].mul_add(NEAR2, g[0]) * AT_NEAR, g[2].mul_add(FAR2, g[0]) * AT_FAR);
+        [
+            g[0] * AT_ZERO,
+            g[1].mul_add(NEAR * AT_NEAR, near_even),
+            g[1].mul_add(-NEAR * AT_NEAR, near_even),
+            g[1].mul_add(FAR * AT_FAR, far_even),
+            g[1].mul_add(-FAR * AT_FAR, far_even),
+            g[2],
+        ]
+    }
+}
+
+impl Transform<4, 6> for OutputGrad {
+    #[inline(always)]
+    fn line<S: Simd>(y: [Vector<S>; 4]) -> [Vector<S>; 6] {
+        let (near_even, near_odd) = (y[2].mul_add(NEAR2, y[0]), y[3].mul_add(NEAR2, y[1]));
+        let (far_even, far_odd) = (y[2].mul_add(FAR2, y[0]), y[3].mul_add(FAR2, y[1]));
+        [
+            y[0],
+            near_odd.mul_add(NEAR, near_even),
+            near_odd.mul_add(-NEAR, near_even),
+            far_odd.mul_add(FAR, far_even),
+            far_odd.mul_add(-FAR, far_even),
+            y[3],
+        ]
+    }
+}
+
+impl Transform<6, 3> for FilterGrad {
+    #[inline(always)]
+    fn line<S: Simd>(u: [Vector<S>; 6]) -> [Vector<S>; 3] {
+        let (near_even, far_even) = ((u[1] + u[2]) * AT_NEAR, (u[3] + u[4]) * AT_FAR);
+        [
+            u[0].mul_add(AT_ZERO, near_even + far_even),
+            (u[1] - u[2]).mul_add(NEAR * AT_NEAR, (u[3] - u[4]) * (FAR * AT_FAR)),
+            near_even.mul_add(NEAR2, far_even.mul_add(FAR2, u[5])),
+        ]
+    }
+}
+
+/// A square of vectors within a slice.
+#[derive(Clone, Copy)]
+pub struct Square {
+    pub start: usize,
+    pub down: usize,
+    pub across: usize,
+}
+
+impl Square {
+    /// `side` by `side` vectors, evenly spaced row after row.
+    #[inline(always)]
+    pub fn packed(start: usize, side: usize, step: usize) -> Self {
+        Self { start, down: side * step, across: step }
+    }
+
+    #[inline(always)]
+    fn at(self, y: usize, x: usize) -> usize {
+        self.start + y * self.down + x * self.across
+    }
+}
+
+/// Where a transform's result goes: the rows and columns of it that are wanted, and whether they are added.
+#[derive(Clone, Copy)]
+pub struct Destination {
+    pub square: Square,
+    pub rows: usize,
+    pub columns: usize,
+    pub add: bool,
+}
+
+impl Destination {
+    #[inline(always)]
+    pub fn whole(square: Square, side: usize) -> Self {
+        Self { square, rows: side, columns: side, add: false }
+    }
+}
+
+/// Applies `T` down the columns of a square, then along its rows.
+#[inline(always)]
+pub fn transform<S: Simd, T: Transform<FROM, TO>, const FROM: usize, const TO: usize>(
+    simd: S,
+    source: &[f32],
+    from: Square,
+    target: &mut [f32],
+    to: Destination,
+) {
+    let lanes = lanes_of(simd);
+    assert!(from.at(FROM - 1, FROM - 1) + lanes <= source.len());
+    assert!(to.rows > 0 && to.columns > 0 && to.square.at(to.rows - 1, to.columns - 1) + lanes <= target.len());
+    let mut half = [[splat(simd, 0.0); FROM]; TO];
+    for x in 0..FROM {
+        let mut column = [splat(simd, 0.0); FROM];
+        for y in 0..FROM {
+            // SAFETY: the first assertion bounds the square's far corner.
+            column[y] =
+                Vector::<S>::from_slice(simd, unsafe { source.get_unchecked(from.at(y, x)..from.at(y, x) + lanes) });
+        }
+        let line = T::line::<S>(column);
+        for y in 0..TO {
+            half[y][x] = line[y];
+        }
+    }
+    for y in 0..TO {
+        let line = T::line::<S>(half[y]);
+        for x in 0..TO {
+            if y < to.rows && x < to.columns {
+                // SAFETY: the second assertion bounds the far corner of what is wanted.
+                let slot = unsafe { target.get_unchecked_mut(to.square.at(y, x)..to.square.at(y, x) + lanes) };
+                (if to.add { line[x] + Vector::<S>::from_slice(simd, slot) } else { line[x] }).store_slice(slot);
+            }
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! For each operation: its shader, the words of that shader's `Args`, and its number of workgroups.
+
+use super::shaders::{FROM_BATCH, FROM_ESTIMATES, FROM_GROUP, PLANE_COLUMNS, THREADS};
+use crate::{
+    net::{Conv, Head, Kernel, Normalize, Op, Shape},
+    norm::{Source, Stage},
+};
+
+pub struct Dispatch {
+    pub shader: &'static str,
+    pub args: Vec<u32>,
+    pub workgroups: usize,
+}
+
+/// A value as a shader's uniform struct holds it.
+trait Words {
+    fn push_to(&self, words: &mut Vec<u32>);
+}
+
+macro_rules! words {
+    ($($value:expr),*) => {{
+        let mut words = Vec::new();
+        $($value.push_to(&mut words);)*
+        words
+    }};
+}
+
+macro_rules! impl_words {
+    ($($type:ty: |$value:ident| $words:expr;)*) => {$(
+        impl Words for $type {
+            fn push_to(&self, words: &mut Vec<u32>) {
+                let $value = self;
+                words.extend($words);
+            }
+        }
+    )*};
+}
+
+impl_words! {
+    u32: |value| [*value];
+    usize: |value| [*value as u32];
+    bool: |value| [u32::from(*value)];
+    f32: |value| [value.to_bits()];
+    Shape: |shape| words![shape.height, shape.width, shape.channels, shape.pitch];
+    Head: |head| words![head.features, head.classes];
+    Conv: |conv| words![conv.input, conv.output, conv.kernel, conv.stride, conv.groups, conv.mirror_offset()];
+}
+
+const POOL_WORDS: usize = 4;
+const STAGE_WORDS: usize = Stage::MOST_POOLS * POOL_WORDS + 4;
+
+fn stage_words(stage: &Stage) -> Vec<u32> {
+    let mut words = Vec::new();
+    for pool in &stage.pools {
+        let (source, size) = match pool.source {
+            Source::Group(size) => (FROM_GROUP, size),
+            Source::Batch(size) => (FROM_BATCH, size),
+            Source::Estimates => (FROM_ESTIMATES, 1),
+        };
+        words.extend(words![source, size, pool.channels.start, pool.channels.end]);
+    }
+    words.resize(Stage::MOST_POOLS * POOL_WORDS, 0);
+    [words, words![stage.pools.len(), stage.switched, stage.centred, stage.affine_span()]].concat()
+}
+
+fn normalizer_words(normalize: &Normalize, samples: usize) -> Vec<u32> {
+    let description = &normalize.description;
+    let mut stages: Vec<u32> = description.stages.iter().flat_map(stage_words).collect();
+    stages.resize(2 * STAGE_WORDS, 0);
+    let rest = words![
+        description.stages.len(),
+        samples,
+        (description.tracking as usize),
+        normalize.eps,
+        normalize.stat_momentum
+    ];
+    [words![normalize.shape], stages, rest].concat()
+}
+
+impl Dispatch {
+    pub fn of(op: &Op) -> Self {
+        let samples = op.samples;
+        let threads = |count: usize| count.div_ceil(THREADS);
+        let planes = |shape: &Shape| samples * (shape.pitch / 4).div_ceil(PLANE_COLUMNS);
+        let vectors = |shape: &Shape| threads(samples * shape.floats() / 4);
+        let tiles = |shape: Shape| threads(samples.div_ceil(4) * shape.floats() / 4);
+        let (shader, args, workgroups) = match &op.kernel {
+            Kernel::Filter { conv, standardize, both_ways } => {
+                ("filter", words![conv, standardize, both_ways], conv.output.pitch / 4)
+            }
+            Kernel::Conv(conv) => ("conv", words![conv, samples, false, false], tiles(conv.output)),
+            Kernel::Reduce(shape) => ("reduce", words![shape, samples], planes(shape)),
+            Kernel::Combine(normalize) => ("combine", normalizer_words(normalize, samples), 1),
+            Kernel::Apply { shape, relu, skip } => ("apply", words![shape, samples, relu, skip], vectors(shape)),
+            Kernel::Dropout { shape, rate, salt } => {
+                ("dropout", words![shape, samples, rate, salt], threads(samples * shape.floats()))
+            }
+            Kernel::Firing(shape) => ("firing", words![shape, samples], planes(shape)),
+            Kernel::Summarize(normalize) => {
+                ("summarize", normalizer_words(normalize, samples), normalize.shape.channels)
+            }
+            Kernel::Loss(head) => ("loss", words![head, samples], samples),
+            Kernel::HeadGrad(head) => ("head_grad", words![head, samples], threads(op.writes[0].len)),
+            Kernel::PoolGrad(head) => ("pool_grad", words![head, samples], threads(samples * head.features.pitch)),
+            Kernel::ReduceGrad { shape, relu } => ("reduce_grad", words![shape, samples, relu], planes(shape)),
+            Kernel::CombineGrad(normalize) => ("combine_grad", normalizer_words(normalize, samples), 1),
+            Kernel::ApplyGrad(shape) => ("apply_grad", words![shape, samples], vectors(shape)),
+            Kernel::InputGrad { conv, add } => ("conv", words![conv.reversed(), samples, true, add], tiles(conv.input)),
+            Kernel::WeightGrad(conv) => {
+                ("weight_grad", words![conv, samples, op.chunk.unwrap_or(samples)], threads(op.writes[0].len / 16))
+            }
+            Kernel::FilterGrad { conv, standardize, partials } => {
+                ("filter_grad", words![conv, standardize, partials], conv.output.pitch / 4)
+            }
+            Kernel::Accumulate { weight } => ("accumulate", words![weight], threads(op.writes[0].len / 4)),
+            Kernel::Update(rule) => {
+                ("update", words![rule.adam, rule.momentum, rule.weight_decay], threads(op.writes[0].len))
+            }
+        };
+        Self { shader, args, workgroups }
+    }
+}

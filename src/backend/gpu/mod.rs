@@ -1,0 +1,86 @@
+//! The GPU backend: WGSL compute through wgpu.
+
+mod dispatch;
+mod session;
+mod shaders;
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock},
+};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+
+pub use session::Session;
+
+use crate::net::{Conv, Target, Tuning};
+
+const ADVICE: &str = if cfg!(target_arch = "wasm32") {
+    "use a browser with WebGPU on a secure page, or the cpu backend"
+} else {
+    "install a Vulkan, Metal or DirectX 12 driver (on Debian: apt install mesa-vulkan-drivers), or use the cpu backend"
+};
+
+pub struct Gpu {
+    pub name: String,
+    device: wgpu::Device,
+    queue: wgpu::Queue,
+    pipelines: HashMap<&'static str, wgpu::ComputePipeline>,
+    /// The first thing that went wrong. wgpu reports by callback, and nothing after it can be trusted.
+    fault: Arc<OnceLock<String>>,
+}
+
+impl Gpu {
+    pub async fn open(allow_software: bool) -> Result<Self> {
+        let descriptor = wgpu::InstanceDescriptor::new_without_display_handle_from_env();
+        let instance = wgpu::Instance::new(descriptor);
+        let options = wgpu::RequestAdapterOptions {
+            power_preference: wgpu::PowerPreference::HighPerformance,
+            ..Default::default()
+        };
+        let adapter =
+            instance.request_adapter(&options).await.map_err(|_| anyhow!("no GPU adapter was found; {ADVICE}"))?;
+        let info = adapter.get_info();
+        ensure!(allow_software || info.device_type != wgpu::DeviceType::Cpu, "the only adapter is a software one");
+        let required_limits = wgpu::Limits {
+            max_storage_buffer_binding_size: adapter.limits().max_storage_buffer_binding_size.min(1 << 30),
+            max_buffer_size: adapter.limits().max_buffer_size,
+            ..wgpu::Limits::default()
+        };
+        let descriptor = wgpu::DeviceDescriptor { required_limits, ..Default::default() };
+        let (device, queue) =
+            adapter.request_device(&descriptor).await.map_err(|error| anyhow!("{error}; {ADVICE}"))?;
+
+        let fault = Arc::new(OnceLock::new());
+        let (on_error, on_loss) = (fault.clone(), fault.clone());
+        device.on_uncaptured_error(Arc::new(move |error| _ = on_error.set(error.to_string())));
+        device.set_device_lost_callback(move |_, message| _ = on_loss.set(format!("the device was lost ({message})")));
+        let scope = device.push_error_scope(wgpu::ErrorFilter::Validation);
+        let pipelines = shaders::compile(&device);
+        if let Some(error) = scope.pop().await {
+            bail!("a shader did not compile: {error}");
+        }
+        let kind = if info.device_type == wgpu::DeviceType::Cpu { "software adapter" } else { "WebGPU" };
+        let name = if info.name.is_empty() { kind.to_owned() } else { info.name };
+        Ok(Self { name, device, queue, pipelines, fault })
+    }
+
+    pub fn target(&self) -> Target {
+        let limits = self.device.limits();
+        let most_bytes = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size);
+        Target { lanes: 4, most_floats: most_bytes as usize / size_of::<f32>(), tune }
+    }
+
+    fn check(&self) -> Result<()> {
+        self.fault.get().map_or(Ok(()), |fault| Err(anyhow!("{fault}")).context("the GPU failed"))
+    }
+}
+
+/// Small chunks give the weight gradient its threads; their partial sums must not outgrow the activations.
+fn tune(conv: &Conv, samples: usize, _learns: bool) -> Tuning {
+    const LEAST_PIXELS: usize = 48;
+    const MOST_PARTIAL_FLOATS: usize = 1 << 21;
+    let partials = (MOST_PARTIAL_FLOATS / conv.filter_floats()).clamp(1, 64);
+    let chunk = LEAST_PIXELS.div_ceil(conv.output.pixels()).max(samples.div_ceil(partials));
+    Tuning { winograd: false, chunk: chunk.min(samples) }
+}

@@ -1,0 +1,78 @@
+//! Assembles and compiles the shaders. Constants come from Rust, so the twins cannot drift apart.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+
+use crate::{net::layout, norm::Tracking};
+
+pub const THREADS: usize = 64;
+/// Vectors of channels that one workgroup of a reduction covers.
+pub const PLANE_COLUMNS: usize = 4;
+pub const FROM_GROUP: usize = 0;
+pub const FROM_BATCH: usize = 1;
+pub const FROM_ESTIMATES: usize = 2;
+
+const CONSTANTS: &[(&str, usize)] = &[
+    ("THREADS", THREADS),
+    ("TABLE_THREADS", 256),
+    ("PLANE_COLUMNS", PLANE_COLUMNS),
+    ("FROM_GROUP", FROM_GROUP),
+    ("FROM_ESTIMATES", FROM_ESTIMATES),
+    ("TRACK_OFF", Tracking::Off as usize),
+    ("TRACK_UNBIASED", Tracking::Unbiased as usize),
+    ("TRACK_ABOUT_ESTIMATE", Tracking::AboutEstimate as usize),
+];
+
+macro_rules! shaders {
+    ($($name:literal $(+ $part:literal)*),* $(,)?) => {
+        &[$(($name, &[shaders!(@text "common"), $(shaders!(@text $part),)* shaders!(@text $name)])),*]
+    };
+    (@text $name:literal) => { include_str!(concat!("../../../shaders/", $name, ".wgsl")) };
+}
+
+/// Each shader, with the shared files that it includes.
+const SHADERS: &[(&str, &[&str])] = shaders![
+    "filter" + "sum" + "standardize",
+    "conv",
+    "reduce" + "sum" + "plane",
+    "combine" + "normalizer" + "stage",
+    "apply",
+    "dropout",
+    "firing" + "sum" + "plane",
+    "summarize" + "sum" + "normalizer",
+    "loss",
+    "head_grad",
+    "pool_grad",
+    "reduce_grad" + "sum" + "plane",
+    "combine_grad" + "sum" + "normalizer" + "stage",
+    "apply_grad",
+    "weight_grad",
+    "filter_grad" + "sum" + "standardize",
+    "accumulate",
+    "update",
+];
+
+pub fn compile(device: &wgpu::Device) -> HashMap<&'static str, wgpu::ComputePipeline> {
+    let whole = CONSTANTS.iter().chain(layout::CONSTANTS).map(|(name, value)| format!("const {name} = {value}u;\n"));
+    let floats = layout::FLOAT_CONSTANTS.iter().map(|(name, value)| format!("const {name} = {value:e}f;\n"));
+    let constants = whole.chain(floats).join("");
+    let compile_one = |(name, parts): &(&'static str, &[&str])| {
+        let source = wgpu::ShaderSource::Wgsl((constants.clone() + &parts.join("\n")).into());
+        let module = device.create_shader_module(wgpu::ShaderModuleDescriptor { label: Some(name), source });
+        let descriptor = wgpu::ComputePipelineDescriptor {
+            label: Some(name),
+            layout: None,
+            module: &module,
+            entry_point: None,
+            // Workgroup memory is always written before it is read.
+            compilation_options: wgpu::PipelineCompilationOptions {
+                zero_initialize_workgroup_memory: false,
+                ..Default::default()
+            },
+            cache: None,
+        };
+        (*name, device.create_compute_pipeline(&descriptor))
+    };
+    SHADERS.iter().map(compile_one).collect()
+}

@@ -1,0 +1,3 @@
+pub fn open(_: &super::arguments::Setup) -> anyhow::Result<()> {
+    Ok(())
+}

@@ -1,0 +1,81 @@
+//! Changes stamped with their step, which make a session at the screen replayable.
+
+use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::{Edits, Effect, Key, Settings, Value, edit};
+use crate::spelling::{excerpt, fold};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Action {
+    Set(Edits),
+    /// Replaces the running estimates by averages over training batches.
+    Recalibrate,
+}
+
+/// An action taken once `step` steps are done.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Change {
+    pub step: u64,
+    pub action: Action,
+}
+
+impl Value for Action {
+    fn parse(text: &str) -> Result<Self> {
+        if fold(text) == "recalibrate" {
+            return Ok(Self::Recalibrate);
+        }
+        // Values may hold spaces, so the next key is the last word before each `=`.
+        let mut parts = text.split('=').map(str::trim).collect_vec().into_iter();
+        let mut name = parts.next().unwrap_or_default();
+        ensure!(parts.len() > 0, "`{}` is neither `key=value` nor `recalibrate`", excerpt(text));
+        let mut edits = Edits::new();
+        while let Some(part) = parts.next() {
+            let (value, next) = if parts.len() == 0 { (part, "") } else { part.rsplit_once(' ').unwrap_or(("", part)) };
+            let key = Key::find(name)?;
+            ensure!(
+                key.effect == Effect::Live,
+                "`{}` cannot change during a run; give it to a run of its own",
+                key.name
+            );
+            edits.push(edit(key.name, key.text(&Settings::default().edited(&[edit(name, value)])?)));
+            name = next;
+        }
+        Ok(Self::Set(edits))
+    }
+
+    fn show(&self) -> String {
+        match self {
+            Self::Set(edits) => edits.iter().map(|(key, value)| format!("{key}={value}")).join(" "),
+            Self::Recalibrate => "recalibrate".to_owned(),
+        }
+    }
+}
+
+impl Value for Change {
+    const SEPARATOR: &str = ";";
+
+    fn parse(text: &str) -> Result<Self> {
+        let form = || format!("`{}` does not start with its step, as in `100: norm=gn`", excerpt(text));
+        let (step, action) = text.split_once(':').with_context(form)?;
+        Ok(Self { step: u64::parse(step.trim()).ok().with_context(form)?, action: Action::parse(action.trim())? })
+    }
+
+    fn show(&self) -> String {
+        format!("{}:{}", self.step, self.action.show())
+    }
+}
+
+impl Settings {
+    /// These settings, then as they stand after each of their `changes`.
+    pub fn over_time(&self) -> Result<Vec<Self>> {
+        let mut stages = vec![self.clone()];
+        for change in self.changes.iter().sorted_by_key(|change| change.step) {
+            if let Action::Set(edits) = &change.action {
+                stages.push(stages[stages.len() - 1].edited(edits)?);
+            }
+        }
+        Ok(stages)
+    }
+}

@@ -1,0 +1,251 @@
+//! The one table of experiment keys.
+
+use std::ops::RangeInclusive;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Axis, Change, Edits,
+    value::{Value, choice},
+};
+use crate::{
+    norm::{Kind, Norm},
+    spelling::{excerpt, fold, nearest},
+};
+
+choice!(Split { Test = "test", Train = "train" });
+choice!(Order { Shuffled = "shuffled", Sequential = "sequential", ByClass = "by-class" });
+choice!(Family { Plain = "plain", Resnet = "resnet", Bottleneck = "bottleneck", Mlp = "mlp" });
+choice!(Schedule { Constant = "constant", Cosine = "cosine" });
+choice!(Optimizer { Sgd = "sgd", Adam = "adam" });
+choice!(
+    /// Which layer of a bottleneck is batch-free.
+    Xbn { None = "none", P1 = "p1", P2 = "p2", P3 = "p3" }
+);
+choice!(
+    /// Measurements that cost a further pass at each probe.
+    Measure { Batch = "batch", Recalibrated = "recalibrated", Percentiles = "percentiles" }
+);
+choice!(ShiftKind { Contrast = "contrast", Brightness = "brightness", Noise = "noise", Blur = "blur" });
+choice!(BackendChoice { Auto = "auto", Cpu = "cpu", Gpu = "gpu" });
+
+/// A change to the standardized images, such as `noise:0.5`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Shift {
+    pub kind: ShiftKind,
+    pub strength: f64,
+}
+
+impl ShiftKind {
+    pub fn strengths(self) -> RangeInclusive<f64> {
+        if self == Self::Brightness { -10.0..=10.0 } else { 0.0..=10.0 }
+    }
+
+    /// The strength that leaves an image as it is.
+    pub fn neutral(self) -> f64 {
+        if self == Self::Contrast { 1.0 } else { 0.0 }
+    }
+}
+
+impl Value for Shift {
+    fn parse(text: &str) -> Result<Self> {
+        let (kind, strength) = text.split_once(':').context("a shift has a kind and a strength, as in `noise:0.5`")?;
+        let shift = Self { kind: Value::parse(kind)?, strength: Value::parse(strength.trim())? };
+        check_range(&shift.strength, shift.kind.strengths())?;
+        Ok(shift)
+    }
+
+    fn show(&self) -> String {
+        format!("{}:{}", self.kind.show(), self.strength.show())
+    }
+}
+
+/// The data sets that need no file.
+pub const BUILT_IN: [&str; 3] = ["fashion", "shapes", "shapes-sketch"];
+
+pub fn is_built_in(data: &str) -> bool {
+    BUILT_IN.iter().any(|name| fold(name) == fold(data))
+}
+
+/// When a new value takes effect.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Effect {
+    /// At once, keeping what was learned.
+    Live,
+    /// The run starts again.
+    Restart,
+}
+
+pub struct Key {
+    pub name: &'static str,
+    pub effect: Effect,
+    pub help: &'static str,
+    pub separator: &'static str,
+    pub choices: &'static [&'static str],
+    pub range: Option<RangeInclusive<f64>>,
+    read: fn(&mut Settings, &str) -> Result<()>,
+    write: fn(&Settings) -> String,
+}
+
+macro_rules! keys {
+    (@range) => { None };
+    (@range $low:literal $high:literal) => { Some($low as f64..=$high as f64) };
+    ($($effect:ident $name:ident: $type:ty = $default:expr, $([$low:literal, $high:literal],)? $help:literal;)*) => {
+        /// Everything that defines one run.
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        pub struct Settings { $(#[doc = $help] pub $name: $type),* }
+
+        impl Default for Settings {
+            fn default() -> Self {
+                Self { $($name: $default),* }
+            }
+        }
+
+        pub const KEYS: &[Key] = &[$(Key {
+            name: stringify!($name),
+            effect: Effect::$effect,
+            help: $help,
+            separator: <$type>::SEPARATOR,
+            choices: <$type>::CHOICES,
+            range: keys!(@range $($low $high)?),
+            read: |settings, text| {
+                settings.$name = Value::parse(text)?;
+                $(check_range(&settings.$name, $low as f64..=$high as f64)?;)?
+                Ok(())
+            },
+            write: |settings| settings.$name.show(),
+        }),*];
+    };
+}
+
+keys! {
+    Restart name: String = "run".into(), "The run's name, in plots and files.";
+    Restart seed: u64 = 0, [0, 4294967295u32], "Fixes the initial weights and the batch order.";
+    Restart seeds: usize = 1, [1, 32], "Repeats the run on this many seeds, counting up from `seed`.";
+    Restart sweep: Vec<Axis> = vec![], "One or two keys to vary, as in `batch=2|8|32; norm=bn|gn`.";
+    Restart changes: Vec<Change> = vec![], "Changes made on the way, as in `100: norm=gn lr=0.01; 200: recalibrate`.";
+
+    Restart data: String = "fashion".into(), "A built-in set (`fashion`, `shapes`, `shapes-sketch`) or an .npz file.";
+    Restart train_size: Option<usize> = None, [1, 1e7], "Train on the first n images, not on all.";
+    Live probe_on: Split = Split::Test, "The split that diagnostics and test scores use.";
+    Live probe_size: usize = 512, [1, 1e6], "Diagnostics and test scores use the first n images of that split.";
+    Live order: Order = Order::Shuffled, "The order of the training images.";
+    Live train_shift: Vec<Shift> = vec![], "Alters the training images, as in `contrast:0.5,noise:0.3`.";
+    Live test_shift: Vec<Shift> = vec![], "Alters the probe images: `contrast`, `brightness`, `noise` or `blur`, with a strength.";
+
+    Restart net: Family = Family::Plain, "The network family.";
+    Restart widths: Vec<usize> = vec![16, 32], [1, 4096], "Channels in each stage. Each later stage starts with stride 2.";
+    Restart blocks: usize = 4, [1, 256], "Blocks in a stage.";
+    Restart stem_stride: usize = 2, [1, 16], "The first convolution's stride.";
+    Restart cardinality: usize = 1, [1, 4096], "Groups in a bottleneck's 3x3 convolution (ResNeXt).";
+    Restart zero_init_residual: bool = false, "Starts the last scale of each residual block at 0.";
+    Restart init: Option<String> = None, "A safetensors file to start from.";
+    Live dropout: Vec<f64> = vec![], [0, 0.95], "Dropout rates after each layer's ReLU, repeated over the layers.";
+
+    Live norm: Vec<Norm> = vec![Kind::Batch.into()], "Normalizers, repeated over the main path's layers.";
+    Live shortcut_norm: Option<Norm> = None, "The normalizer of projection shortcuts, if not that of the block's last layer.";
+    Live xbn: Xbn = Xbn::None, "XBNBlock: the stem, and this place in each bottleneck, take `xbn_norm`.";
+    Live xbn_norm: Norm = Kind::Group.into(), "XBNBlock's batch-free normalizer.";
+    Live xbn_every: usize = 1, [1, 256], "XBNBlock goes in every k-th block, from the first.";
+    Live xbn_stages: Vec<usize> = vec![], [1, 64], "The stages (from 1) that get XBNBlock, if not all.";
+    Live eps: f64 = 1e-5, [1e-20, 1000], "Added to each variance.";
+    Live stat_momentum: f64 = 0.1, [0, 1], "estimate += stat_momentum × (batch value − estimate). Keras' number is 1 minus this.";
+    Live sigma_mu: f64 = 0.0, [0, 100], "The spread of the channel means that `fixed` draws.";
+    Live sigma_sigma: f64 = 0.0, [0, 10], "The spread of the log deviations that `fixed` draws.";
+    Live learn_affine: bool = true, "Whether the normalizers' scales and shifts learn.";
+    Live update_estimates: bool = true, "Whether training updates the running estimates.";
+    Live batch_statistics: bool = true, "Whether training uses the batch's statistics, not the running estimates.";
+    Live estimate_noise: f64 = 0.0, [0, 0.99], "At test time, multiplies each estimate by 1 + U(−x, x).";
+
+    Live batch: usize = 32, [1, 65536], "Images that are normalized together.";
+    Live accumulate: usize = 1, [1, 1024], "Batches whose gradients are averaged into one step.";
+    Live steps: Option<u64> = None, [0, 1e9], "Steps to train: 600 if not given, or endless in the app on a constant rate.";
+    Live images: Option<u64> = None, [1, 1e12], "Train for this many images, in place of `steps`.";
+    Live optimizer: Optimizer = Optimizer::Sgd, "PyTorch's SGD or Adam.";
+    Live lr: f64 = 0.05, [0, 1e9], "The learning rate.";
+    Live lr_batch: Option<usize> = None, [1, 65536], "Scales `lr` by (images a step) / `lr_batch`.";
+    Live schedule: Schedule = Schedule::Constant, "`cosine` reaches 0 at the last step.";
+    Live momentum: f64 = 0.9, [0, 0.9999], "SGD's momentum, or Adam's first beta.";
+    Live weight_decay: f64 = 1e-4, [0, 100], "Applies to every parameter that learns.";
+    Live switch_lr: f64 = 1.0, [0, 1000], "Multiplies the learning rate of SN's switch.";
+
+    Live probe_every: u64 = 50, [1, 1e9], "Steps between probes. Step 0 and the last step are probed too.";
+    Live measure: Vec<Measure> = vec![Measure::Batch], "Further measurements at each probe: `batch`, `recalibrated`, `percentiles`.";
+    Live recalibrate_size: usize = 1024, [1, 1e6], "Training images that a recalibration passes.";
+}
+
+fn check_range(value: &impl Value, range: RangeInclusive<f64>) -> Result<()> {
+    match value.numbers().into_iter().find(|number| !range.contains(number)) {
+        Some(number) => {
+            bail!("{} is out of range; use {} to {}", number.show(), range.start().show(), range.end().show())
+        }
+        None => Ok(()),
+    }
+}
+
+impl Key {
+    pub fn find(name: &str) -> Result<&'static Self> {
+        let folded = fold(name);
+        KEYS.iter().find(|key| fold(key.name) == folded).with_context(|| {
+            let usual = [("learningrate", "lr"), ("batchsize", "batch"), ("epochs", "steps"), ("dataset", "data")];
+            let meant = usual.iter().find(|(typed, _)| *typed == folded).map(|(_, key)| *key);
+            match meant.or_else(|| nearest(name, KEYS.iter().map(|key| key.name))) {
+                Some(meant) => format!("`{}` is not a key. Did you mean `{meant}`?", excerpt(name)),
+                None => format!("`{}` is not a key. `normscope run --help` lists them all", excerpt(name)),
+            }
+        })
+    }
+
+    pub fn text(&self, settings: &Settings) -> String {
+        (self.write)(settings)
+    }
+}
+
+const DEFAULT_STEPS: u64 = 600;
+
+impl Settings {
+    /// These settings with the edits made. On an error nothing changes.
+    pub fn edited(&self, edits: &[(String, String)]) -> Result<Self> {
+        let mut settings = self.clone();
+        for (name, text) in edits {
+            let key = Key::find(name)?;
+            (key.read)(&mut settings, text.trim()).with_context(|| format!("`{}`", key.name))?;
+        }
+        ensure!(!settings.widths.is_empty(), "`widths` needs at least one width, as in `16,32`");
+        ensure!(!settings.norm.is_empty(), "`norm` needs at least one normalizer, such as `bn` or `none`");
+        settings.init.take_if(|path| fold(path) == "none");
+        Ok(settings)
+    }
+
+    /// The edits that turn `base` into these settings.
+    pub fn differences_from(&self, base: &Self) -> Edits {
+        let texts = KEYS.iter().map(|key| (key, key.text(self)));
+        texts.filter(|(key, text)| *text != key.text(base)).map(|(key, text)| (key.name.to_owned(), text)).collect()
+    }
+
+    pub fn images_per_step(&self) -> u64 {
+        (self.batch * self.accumulate) as u64
+    }
+
+    /// The last step, where there must be one.
+    pub fn total_steps(&self) -> u64 {
+        self.images.map(|images| images.div_ceil(self.images_per_step())).or(self.steps).unwrap_or(DEFAULT_STEPS)
+    }
+
+    /// Whether the app trains this run until it is paused.
+    pub fn is_endless(&self) -> bool {
+        self.steps.is_none() && self.images.is_none() && self.schedule == Schedule::Constant && self.sweep.is_empty()
+    }
+
+    pub fn learning_rate(&self, steps_done: u64) -> f64 {
+        let scaled = self.lr * self.lr_batch.map_or(1.0, |batch| self.images_per_step() as f64 / batch as f64);
+        match self.schedule {
+            Schedule::Constant => scaled,
+            Schedule::Cosine => {
+                let progress = steps_done as f64 / self.total_steps().max(1) as f64;
+                scaled * (1.0 + (std::f64::consts::PI * progress.min(1.0)).cos()) / 2.0
+            }
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! The link form of an experiment: `norm=gn:4,bn&batch=2`, where `run=NAME` starts a run.
+
+use anyhow::{Result, ensure};
+use itertools::Itertools;
+
+use super::{Edits, Experiment, edit};
+
+const LONGEST_LINK: usize = 65_536;
+
+impl Experiment {
+    /// Reads the part of a link after `#`.
+    pub fn from_link(fragment: &str) -> Result<Self> {
+        ensure!(fragment.len() <= LONGEST_LINK, "the link is longer than the limit of {LONGEST_LINK} characters");
+        let (mut shared, mut runs) = (Edits::new(), Vec::<Edits>::new());
+        // A plus is part of `gn+ws` and `1e+3`, not a space.
+        for (key, value) in form_urlencoded::parse(fragment.replace('+', "%2B").as_bytes()) {
+            if key == "run" {
+                runs.push(vec![edit("name", value)]);
+            } else {
+                runs.last_mut().unwrap_or(&mut shared).push(edit(&key, value));
+            }
+        }
+        Self::from_edits(&shared, &runs)
+    }
+
+    pub fn to_link(&self) -> String {
+        let (shared, runs) = self.to_edits();
+        let own = runs.into_iter().zip(&self.runs).flat_map(|(edits, run)| {
+            [edit("run", &run.name)].into_iter().chain(edits.into_iter().filter(|(key, _)| key != "name"))
+        });
+        shared.into_iter().chain(own).map(|(key, value)| format!("{key}={}", escape(&value))).join("&")
+    }
+}
+
+/// Percent-encodes a value, but leaves readable the punctuation that a fragment allows.
+fn escape(value: &str) -> String {
+    let encoded: String = form_urlencoded::byte_serialize(value.as_bytes()).collect();
+    let readable = [("+", "%20"), ("%2B", "+"), ("%3A", ":"), ("%2C", ","), ("%3B", ";"), ("%3D", "="), ("%2F", "/")];
+    readable.iter().fold(encoded, |text, (from, to)| text.replace(from, to))
+}

@@ -1,0 +1,25 @@
+//! What to run: the keys, their defaults and checks, and the forms that users type them in.
+//!
+//! Every surface (TOML, flags, links, attributes) becomes [`Edits`], pairs of key and text,
+//! so each value has one parser and one set of messages.
+
+mod changes;
+mod file;
+mod keys;
+mod link;
+mod runs;
+mod sweep;
+mod value;
+
+pub use changes::{Action, Change};
+pub use keys::*;
+pub use runs::{Experiment, MOST_RUNS, RunSpec};
+pub use sweep::Axis;
+pub use value::Value;
+
+/// Keys and their values as typed. A later pair overrides an earlier one.
+pub type Edits = Vec<(String, String)>;
+
+pub fn edit(key: &str, value: impl ToString) -> (String, String) {
+    (key.to_owned(), value.to_string())
+}

@@ -1,0 +1,221 @@
+//! Measures a network on the probe images, in test mode. Nothing here changes training.
+
+use std::ops::Range;
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+use rand::RngExt;
+
+use super::engine::{Draw, Engine, mean_scores};
+use crate::{
+    backend::Session,
+    data::{Batch, InputLayout},
+    diagnostics::{Activations, Inspection, LayerEvidence, Metric, Probe, Reading, Summary, percentiles},
+    experiment::{Measure, Settings},
+    net::{Owner, Pass, ProgramId, Slice, Store},
+    random::{Purpose, stream},
+};
+
+/// Where one pass's results lie in the readback.
+#[derive(Clone)]
+struct PassReads {
+    scores: Range<usize>,
+    summaries: Vec<Range<usize>>,
+}
+
+fn run_pass(session: &mut Session, program: ProgramId, pass: &Pass) -> PassReads {
+    session.run(program as usize);
+    PassReads {
+        scores: session.read(pass.scores),
+        summaries: pass.summaries.iter().map(|summary| session.read(*summary)).collect(),
+    }
+}
+
+/// Reads an activation's shards, which then lie one after another.
+fn read_shards(session: &mut Session, shards: &[Slice]) -> Range<usize> {
+    shards.iter().map(|shard| session.read(*shard)).reduce(|first, next| first.start..next.end).unwrap_or_default()
+}
+
+impl Engine {
+    fn probe_draw<'a>(settings: &'a Settings, indices: &'a [usize]) -> Draw<'a> {
+        Draw {
+            split: settings.probe_on,
+            indices,
+            shifts: &settings.test_shift,
+            stream: (settings.seed, Purpose::TestShift, 0),
+        }
+    }
+
+    fn load_probe_images(&mut self) {
+        if !std::mem::replace(&mut self.has_probe_images, true) {
+            for pass in [Some(&self.plan.running), self.plan.watch.as_ref()].into_iter().flatten() {
+                let indices = (0..pass.input.samples).collect_vec();
+                Self::probe_draw(&self.settings, &indices).load(
+                    &self.feed,
+                    &mut Batch::default(),
+                    &self.plan,
+                    pass,
+                    &mut self.session,
+                );
+            }
+        }
+    }
+
+    /// Puts `estimate_noise` on the estimates, and returns the true ones to put back.
+    async fn disturb_estimates(&mut self) -> Result<Option<Vec<f32>>> {
+        let (noise, slice) = (self.settings.estimate_noise as f32, self.plan.parameters.estimates);
+        if noise == 0.0 {
+            return Ok(None);
+        }
+        let kept = self.read_now(slice).await?;
+        let (mut noisy, mut rng) = (kept.clone(), stream(self.settings.seed, Purpose::EstimateNoise, 0));
+        for placement in self.plan.parameters.placements.iter().filter(|placement| placement.store == Store::Estimates)
+        {
+            placement
+                .view_mut(&mut noisy)
+                .iter_mut()
+                .for_each(|estimate| *estimate *= 1.0 + noise * rng.random_range(-1.0..1.0f32));
+        }
+        self.session.write(slice, &noisy);
+        Ok(Some(kept))
+    }
+
+    fn restore_estimates(&mut self, kept: Option<Vec<f32>>) {
+        if let Some(kept) = kept {
+            self.session.write(self.plan.parameters.estimates, &kept);
+        }
+    }
+
+    async fn recalibrated_accuracy(&mut self) -> Result<f32> {
+        let kept = self.read_now(self.plan.parameters.estimates).await?;
+        self.recalibrate().await?;
+        self.run(ProgramId::ProbeRunning);
+        self.restore_estimates(Some(kept));
+        Ok(mean_scores(&self.read_now(self.plan.running.scores).await?)[1])
+    }
+
+    /// The probe's step and images are left for the caller to fill in.
+    pub async fn probe(&mut self) -> Result<Probe> {
+        self.load_probe_images();
+        self.run(ProgramId::PrepareProbe);
+        let measures = |measure| self.settings.measure.contains(&measure);
+        let (in_batches, recalibrates, wants_percentiles) =
+            (measures(Measure::Batch), measures(Measure::Recalibrated), measures(Measure::Percentiles));
+        let recalibrated = if recalibrates { Some(self.recalibrated_accuracy().await?) } else { None };
+        let kept = self.disturb_estimates().await?;
+
+        let (plan, session) = (&self.plan, &mut self.session);
+        let running = run_pass(session, ProgramId::ProbeRunning, &plan.running);
+        let [exact, batches] =
+            [(ProgramId::ProbeExact, &plan.exact), (ProgramId::ProbeBatches, &plan.batches)].map(|(program, pass)| {
+                pass.as_ref().map_or_else(|| running.clone(), |pass| run_pass(session, program, pass))
+            });
+        let watched = plan.watch.as_ref().filter(|_| wants_percentiles).map(|pass| {
+            session.run(ProgramId::Watch as usize);
+            pass.layers.iter().map(|layer| read_shards(session, &layer.values)).collect_vec()
+        });
+        let estimates = session.read(plan.parameters.estimates);
+        let norms = plan
+            .parameters
+            .layers
+            .iter()
+            .map(|extents| session.read(plan.parameters.values.at(extents.norm)))
+            .collect_vec();
+        let gradients = self.has_gradients.then(|| session.read(plan.step_gradients));
+        self.restore_estimates(kept);
+        let read = self.session.finish().await?;
+
+        let scores = |pass: &PassReads| mean_scores(&read[pass.scores.clone()]);
+        let whole = [
+            (Metric::TestLoss, Some(scores(&running)[0])),
+            (Metric::TestAccuracy, Some(scores(&running)[1])),
+            (Metric::TestAccuracyExact, Some(scores(&exact)[1])),
+            (Metric::TestAccuracyBatch, in_batches.then(|| scores(&batches)[1])),
+            (Metric::TestAccuracyRecalibrated, recalibrated),
+        ];
+        let readings = whole
+            .into_iter()
+            .filter_map(|(metric, value)| Some(Reading { layer: None, metric, value: value? }))
+            .collect();
+        let mut probe = Probe { readings, ..Probe::default() };
+        for (position, layer) in self.plan.net.layers.iter().enumerate() {
+            let Owner::Layer(index) = layer.owner else { continue };
+            let (shape, extents) = (layer.conv.output, self.plan.parameters.layers[position]);
+            let evidence = LayerEvidence {
+                layer,
+                eps: self.settings.eps,
+                probe_size: self.plan.running.input.samples,
+                running: Summary { values: &read[running.summaries[position].clone()], shape },
+                exact: Summary { values: &read[exact.summaries[position].clone()], shape },
+                estimates: Summary { values: &read[estimates.start + extents.estimates.0..], shape },
+                parameters: &read[norms[position].clone()],
+            };
+            let mut metrics = evidence.metrics();
+            if let Some(gradients) = &gradients {
+                let filter = &read[gradients.start + extents.filter.0..][..extents.filter.1];
+                metrics
+                    .push((Metric::GradNorm, filter.iter().map(|value| f64::from(*value).powi(2)).sum::<f64>().sqrt()));
+            }
+            if let Some(watched) = &watched {
+                let values = read[watched[position].clone()]
+                    .chunks_exact(shape.pitch)
+                    .flat_map(|pixel| &pixel[..shape.channels]);
+                let [p1, p20, _, p80, p99] = percentiles(values.copied().collect()).map(f64::from);
+                metrics.extend(Metric::PERCENTILES.into_iter().zip([p1, p20, p80, p99]));
+            }
+            let number = Some(index as u16 + 1);
+            probe.readings.extend(metrics.into_iter().map(|(metric, value)| Reading {
+                layer: number,
+                metric,
+                value: value as f32,
+            }));
+            probe.norms.push(layer.norm);
+            probe.channels.push(evidence.channels());
+        }
+        Ok(probe)
+    }
+
+    /// `number` counts from 1. The engine must have been planned as watched.
+    pub async fn inspect(&mut self, number: u16, image: usize) -> Result<Inspection> {
+        let owner = Owner::Layer(usize::from(number).saturating_sub(1));
+        let position = self
+            .plan
+            .net
+            .layers
+            .iter()
+            .position(|layer| layer.owner == owner)
+            .with_context(|| format!("there is no {owner}"))?;
+        self.load_probe_images();
+        let kept = self.disturb_estimates().await?;
+        self.run(ProgramId::Watch);
+        self.restore_estimates(kept);
+        let (plan, session) = (&self.plan, &mut self.session);
+        let pass = plan.watch.as_ref().context("the plan keeps no activations")?;
+        let (layer, buffers, image) =
+            (&plan.net.layers[position], &pass.layers[position], image.min(pass.input.samples - 1));
+        let values = read_shards(session, &buffers.values);
+        let skip = layer.skip.map(|source| read_shards(session, &pass.layers[source].output));
+        let norm = plan.parameters.values.at(plan.parameters.layers[position].norm);
+        let tables = [buffers.coefficients, buffers.work, norm].map(|slice| session.read(slice));
+        let read = session.finish().await?;
+        let [coefficients, work, parameters] = tables.map(|range| &read[range]);
+        let activations = Activations {
+            layer,
+            values: read[values].to_vec(),
+            skip: skip.map(|skip| read[skip].to_vec()),
+            coefficients,
+            work,
+            parameters,
+        };
+
+        // Noise is drawn image after image, so the picture needs those before it too.
+        let (shape, indices, mut batch) = (self.feed.dataset.shape(), (0..=image).collect_vec(), Batch::default());
+        Self::probe_draw(&self.settings, &indices).fill(
+            &self.feed,
+            &mut batch,
+            InputLayout::ChannelsLast { pitch: shape.channels },
+        );
+        let picture = batch.images.split_off(image * shape.values());
+        Ok(activations.inspect(number, image, batch.labels[image] as usize, (shape, picture)))
+    }
+}

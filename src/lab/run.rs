@@ -1,0 +1,344 @@
+//! One network in training: its state, and the order of its steps, changes and probes.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::Result;
+use itertools::Itertools;
+use web_time::Instant;
+
+use super::{
+    Event, RunId, RunInfo, Status,
+    engine::{DIVERGED_ABOVE, Engine, Position, architecture},
+};
+use crate::{
+    backend::Backend,
+    data::Feed,
+    diagnostics::Inspection,
+    experiment::{Action, Change, Edits, Optimizer, RunSpec, Settings},
+    net::{Plan, Weights},
+};
+
+const CHECKPOINT_EVERY: Duration = Duration::from_secs(1);
+/// Bounds the images that one submission uploads.
+const SUBMISSION_VALUES: usize = 1 << 22;
+
+/// All that a run is, apart from any backend. A copy serves for fork, undo and recovery alike.
+#[derive(Clone)]
+pub(super) struct State {
+    /// As they now stand. Their `changes` are in order, and include those made by hand.
+    pub settings: Settings,
+    /// The changes taken so far, each with the images seen by then.
+    marks: Vec<(Change, u64)>,
+    /// The edits made by hand, which a reset keeps.
+    pub live_edits: Edits,
+    pub position: Position,
+    pub status: Status,
+    weights: Arc<Weights>,
+    probes: usize,
+    recorded_step: Option<u64>,
+    probed_since_change: bool,
+    /// Whether the last loss was within reach of chance, so that this is a place to go back to.
+    healthy: bool,
+}
+
+pub(super) struct Run {
+    pub id: RunId,
+    pub spec: RunSpec,
+    /// Its weights are those of the last [`Self::snapshot`]; the engine has the newest.
+    pub state: State,
+    pub watched: bool,
+    pub events: Vec<Event>,
+    /// Steps that fill a slice of time, as last measured.
+    pub burst: f64,
+    feed: Feed,
+    backend: Backend,
+    may_be_endless: bool,
+    engine: Option<Engine>,
+    /// The last snapshot, from which a divergence is replayed.
+    checkpoint: State,
+    checkpoint_time: Instant,
+    /// A healthy checkpoint before that.
+    refuge: State,
+}
+
+impl Run {
+    pub fn new(id: RunId, spec: RunSpec, feed: Feed, weights: Weights, backend: Backend, may_be_endless: bool) -> Self {
+        let mut settings = spec.settings.clone();
+        settings.changes.sort_by_key(|change| change.step);
+        let state = State {
+            settings,
+            marks: Vec::new(),
+            live_edits: Edits::new(),
+            position: Position::default(),
+            status: Status::Running,
+            weights: Arc::new(weights),
+            probes: 0,
+            recorded_step: None,
+            probed_since_change: false,
+            healthy: true,
+        };
+        let (checkpoint, refuge, checkpoint_time) = (state.clone(), state.clone(), Instant::now());
+        Self {
+            id,
+            spec,
+            state,
+            watched: false,
+            events: Vec::new(),
+            burst: 1.0,
+            feed,
+            backend,
+            may_be_endless,
+            engine: None,
+            checkpoint,
+            checkpoint_time,
+            refuge,
+        }
+    }
+
+    /// A copy of this run as of its last snapshot.
+    pub fn forked(&self, id: RunId, spec: RunSpec) -> Self {
+        let mut fork =
+            Self::new(id, spec, self.feed.clone(), Weights::default(), self.backend.clone(), self.may_be_endless);
+        (fork.state, fork.checkpoint, fork.refuge) = (self.state.clone(), self.state.clone(), self.refuge.clone());
+        fork.events.push(Event::Forked { from: self.id, run: id });
+        fork
+    }
+
+    pub fn info(&self) -> RunInfo {
+        let dataset = &self.feed.dataset;
+        RunInfo {
+            id: self.id,
+            entry: self.spec.entry,
+            name: self.spec.name.clone(),
+            cell: self.spec.cell.clone(),
+            settings: self.state.settings.clone(),
+            marks: self.state.marks.clone(),
+            status: self.state.status.clone(),
+            last_step: self.last_step(),
+            image: dataset.shape(),
+            classes: dataset.classes.clone(),
+        }
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.state.status == Status::Running
+    }
+
+    pub fn last_step(&self) -> Option<u64> {
+        let settings = &self.state.settings;
+        (!self.may_be_endless || !settings.is_endless()).then(|| settings.total_steps())
+    }
+
+    /// Checks that the run could go on through `action`, if any, and all the changes still to come.
+    /// Returns the most memory that it would need.
+    pub fn check(&self, action: Option<&Action>) -> Result<f64> {
+        let now = action.map(|action| Change { step: self.state.position.step, action: action.clone() });
+        let changes =
+            now.into_iter().chain(self.state.settings.changes[self.state.marks.len()..].iter().cloned()).collect();
+        let mut most = 0.0f64;
+        for settings in (Settings { changes, ..self.state.settings.clone() }).over_time()? {
+            let (net, probe_size) = (architecture(&settings, &self.feed)?, self.feed.probe_size(&settings));
+            Plan::new(&net, &settings, probe_size, false, self.backend.target())?;
+            most = most.max(Plan::footprint(&net, &settings, probe_size));
+        }
+        Ok(most)
+    }
+
+    fn engine(&mut self) -> Result<&mut Engine> {
+        if self.engine.is_none() {
+            let weights = Weights::clone(&self.state.weights);
+            self.engine = Some(Engine::new(&self.backend, &self.state.settings, &self.feed, weights, self.watched)?);
+        }
+        Ok(self.engine.as_mut().expect("it was just built"))
+    }
+
+    pub async fn snapshot(&mut self) -> Result<State> {
+        if let Some(engine) = &mut self.engine {
+            self.state.weights = Arc::new(engine.download().await?);
+        }
+        Ok(self.state.clone())
+    }
+
+    /// Frees the backend's memory. The next step or probe plans anew.
+    pub async fn rest(&mut self) -> Result<()> {
+        self.snapshot().await?;
+        self.engine = None;
+        Ok(())
+    }
+
+    async fn take_checkpoint(&mut self) -> Result<()> {
+        let snapshot = self.snapshot().await?;
+        let previous = std::mem::replace(&mut self.checkpoint, snapshot);
+        if previous.healthy {
+            self.refuge = previous;
+        }
+        self.checkpoint_time = Instant::now();
+        Ok(())
+    }
+
+    pub fn rewind(&mut self, state: State) {
+        self.events.push(Event::Rewound { run: self.id, steps: state.position.step, probes: state.probes });
+        if self.refuge.probes > state.probes || self.refuge.position.step > state.position.step {
+            self.refuge = state.clone();
+        }
+        (self.checkpoint, self.state, self.engine) = (state.clone(), state, None);
+    }
+
+    /// Goes back to before the trouble began. The last change stays if the run was healthy when it was made.
+    pub fn take_refuge(&mut self) {
+        let just_changed = self.checkpoint.marks.len() > self.refuge.marks.len();
+        self.rewind(if self.checkpoint.healthy && just_changed {
+            self.checkpoint.clone()
+        } else {
+            self.refuge.clone()
+        });
+    }
+
+    /// Takes an action now, and notes it among the changes so that the run can be replayed.
+    pub async fn act(&mut self, action: &Action) {
+        let state = &mut self.state;
+        state.settings.changes.insert(state.marks.len(), Change { step: state.position.step, action: action.clone() });
+        if let Action::Set(edits) = action {
+            state.live_edits.extend_from_slice(edits);
+        }
+        if state.status == Status::Finished {
+            state.status = Status::Running;
+        }
+        self.advance(0, true).await;
+    }
+
+    /// Trains up to `steps` steps, with the changes and probes that fall due. A failure ends up in the status.
+    pub async fn advance(&mut self, steps: u64, then_probe: bool) {
+        if let Err(error) = self.try_advance(self.state.position.step.saturating_add(steps), then_probe).await {
+            self.rewind(self.checkpoint.clone());
+            self.state.status = Status::Failed(format!("{error:#}"));
+        }
+    }
+
+    async fn try_advance(&mut self, goal: u64, then_probe: bool) -> Result<()> {
+        while self.is_running() {
+            let step = self.state.position.step;
+            let changed = self.take_due_changes().await?;
+            let is_last = self.last_step().is_some_and(|last| step >= last);
+            if changed
+                || is_last
+                || step.is_multiple_of(self.state.settings.probe_every)
+                || (then_probe && step == goal)
+            {
+                self.probe(true).await?;
+            }
+            if is_last {
+                self.state.status = Status::Finished;
+                return self.rest().await;
+            }
+            if changed || self.checkpoint_time.elapsed() > CHECKPOINT_EVERY {
+                self.take_checkpoint().await?;
+            }
+            if step == goal {
+                break;
+            }
+            let settings = &self.state.settings;
+            let next_change = settings.changes.get(self.state.marks.len()).map(|change| change.step);
+            let stops =
+                [Some(goal), Some((step + 1).next_multiple_of(settings.probe_every)), next_change, self.last_step()];
+            self.train(stops.into_iter().flatten().fold(self.submission_steps(), |steps, stop| steps.min(stop - step)))
+                .await?;
+        }
+        Ok(())
+    }
+
+    fn submission_steps(&self) -> u64 {
+        ((SUBMISSION_VALUES / self.feed.dataset.shape().values()) as u64 / self.state.settings.images_per_step())
+            .clamp(1, 256)
+    }
+
+    async fn take_due_changes(&mut self) -> Result<bool> {
+        let state = &self.state;
+        let due = state.settings.changes[state.marks.len()..]
+            .iter()
+            .take_while(|change| change.step <= state.position.step)
+            .cloned()
+            .collect_vec();
+        if !due.is_empty() && state.position.step > 0 {
+            self.probe(false).await?;
+        }
+        for change in &due {
+            match &change.action {
+                Action::Recalibrate => self.engine()?.recalibrate().await?,
+                Action::Set(edits) => {
+                    self.rest().await?;
+                    let (settings, state) = (self.state.settings.edited(edits)?, &mut self.state);
+                    Arc::make_mut(&mut state.weights).forget_outdated(&state.settings, &settings);
+                    if state.settings.optimizer == Optimizer::Sgd {
+                        state.position.optimizer_steps = 0;
+                    }
+                    state.settings = settings;
+                }
+            }
+            self.state.marks.push((change.clone(), self.state.position.images));
+            self.state.probed_since_change = false;
+        }
+        Ok(!due.is_empty())
+    }
+
+    /// Probes, unless nothing has happened since the last time.
+    async fn probe(&mut self, record: bool) -> Result<()> {
+        if self.state.probed_since_change {
+            return Ok(());
+        }
+        let mut probe = self.engine()?.probe().await?;
+        let state = &mut self.state;
+        (probe.step, probe.images) = (state.position.step, state.position.images);
+        probe.recorded = record && state.recorded_step.replace(probe.step) != Some(probe.step);
+        state.probes += 1;
+        state.probed_since_change = true;
+        self.events.push(Event::Probed { run: self.id, probe });
+        Ok(())
+    }
+
+    async fn train(&mut self, steps: u64) -> Result<()> {
+        let (mut position, first) = (self.state.position, self.state.position.step);
+        let mut losses = self.engine()?.train(&mut position, steps).await?;
+        let chance = (self.feed.dataset.classes.len() as f32).ln();
+        self.state.healthy = losses.iter().all(|loss| *loss < 2.0 * chance + 1.0);
+        (self.state.position, self.state.probed_since_change) = (position, false);
+        if let Some(bad) = losses.iter().position(|loss| !loss.is_finite() || *loss > DIVERGED_ABOVE) {
+            losses.truncate(bad + 1);
+            self.diverge(first + bad as u64).await?;
+        }
+        self.events.push(Event::Trained {
+            run: self.id,
+            losses,
+            images_per_step: self.state.settings.images_per_step(),
+        });
+        Ok(())
+    }
+
+    /// Replays to just before the step whose loss blew up, and looks at that step's layers.
+    async fn diverge(&mut self, good_steps: u64) -> Result<()> {
+        let mut position = self.checkpoint.position;
+        (self.state.weights, self.engine) = (self.checkpoint.weights.clone(), None);
+        while position.step < good_steps {
+            let steps = self.submission_steps().min(good_steps - position.step);
+            self.engine()?.train(&mut position, steps).await?;
+        }
+        self.engine()?;
+        self.snapshot().await?;
+        let place = self.engine.take().expect("it was just built").first_bad_place(position).await?;
+        self.state.position = position;
+        self.state.status = Status::Diverged { step: good_steps + 1, place: place.to_string() };
+        Ok(())
+    }
+
+    pub async fn inspect(&mut self, layer: u16, image: usize) -> Result<Inspection> {
+        if !std::mem::replace(&mut self.watched, true) {
+            self.rest().await?;
+        }
+        self.engine()?.inspect(layer, image).await
+    }
+
+    pub async fn safetensors(&mut self) -> Result<Vec<u8>> {
+        let (state, net) = (self.snapshot().await?, architecture(&self.state.settings, &self.feed)?);
+        Weights::clone(&state.weights).fitted_to(&net, &state.settings).to_safetensors(&net)
+    }
+}

@@ -1,0 +1,26 @@
+//! normscope: train small CNNs, change the normalizer in any layer, and watch what it does.
+//!
+//! No module imports one below it in this list.
+
+mod spelling;
+
+pub mod random;
+
+pub mod norm;
+
+pub mod experiment;
+
+pub mod data;
+
+pub mod net;
+
+pub mod backend;
+
+pub mod diagnostics;
+
+pub mod lab;
+
+pub mod export;
+
+#[cfg(not(target_arch = "wasm32"))]
+pub mod cli;

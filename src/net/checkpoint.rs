@@ -1,0 +1,120 @@
+//! Weights as safetensors, under the names that PyTorch would give them.
+
+use std::collections::HashSet;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use half::{bf16, f16};
+use itertools::Itertools;
+use ndarray::ArrayD;
+use safetensors::{Dtype, SafeTensors, tensor::TensorView};
+
+use super::{Architecture, Owner, Role, TensorKey, Weights};
+use crate::{norm::Affine, spelling::excerpt};
+
+fn prefix(owner: Owner) -> String {
+    match owner {
+        Owner::Layer(index) => format!("layers.{index}"),
+        Owner::Shortcut(index) => format!("shortcuts.{index}"),
+        Owner::Head => "head".to_owned(),
+    }
+}
+
+/// In a BCN layer, `weight` and `bias` are the groups', and the channels' belong to the batch stage.
+fn name((owner, role): TensorKey, is_bcn: bool) -> String {
+    let suffix = match role {
+        Role::Filter if owner == Owner::Head => "weight",
+        Role::Filter => "conv.weight",
+        Role::Bias => "bias",
+        Role::Scale if is_bcn => "norm.batch_weight",
+        Role::Shift if is_bcn => "norm.batch_bias",
+        Role::Scale | Role::GroupScale => "norm.weight",
+        Role::Shift | Role::GroupShift => "norm.bias",
+        Role::TargetStd => "norm.target_std",
+        Role::TargetMean => "norm.target_mean",
+        Role::MeanLogits => "norm.mean_weight",
+        Role::VarianceLogits => "norm.var_weight",
+        Role::RunningMean => "norm.running_mean",
+        Role::RunningVariance => "norm.running_var",
+    };
+    format!("{}.{suffix}", prefix(owner))
+}
+
+impl Weights {
+    pub fn to_safetensors(&self, net: &Architecture) -> Result<Vec<u8>> {
+        let estimating = net.layers.iter().filter(|layer| layer.description.estimated_channels().is_some());
+        let estimating = estimating.map(|layer| layer.owner).collect_vec();
+        let saved = self.tensors.iter().filter(|((owner, role), _)| !role.is_estimate() || estimating.contains(owner));
+        let flat = saved
+            .map(|(key, tensor)| (*key, tensor.value.shape(), tensor.value.iter().copied().collect_vec()))
+            .collect_vec();
+        let mut views = Vec::new();
+        for (key, shape, values) in &flat {
+            let is_bcn = self.tensors.contains_key(&(key.0, Role::GroupScale));
+            views
+                .push((name(*key, is_bcn), TensorView::new(Dtype::F32, shape.to_vec(), bytemuck::cast_slice(values))?));
+        }
+        Ok(safetensors::serialize(views, None)?)
+    }
+
+    /// Reads the file as a live swap would treat it: the convolutions and the head must fit,
+    /// and a layer that was saved under another normalizer keeps what the two have in common.
+    pub fn from_safetensors(bytes: &[u8], net: &Architecture) -> Result<Self> {
+        let file =
+            SafeTensors::deserialize(bytes).map_err(|error| anyhow!("this is not a safetensors file ({error})"))?;
+        let (mut weights, shapes) = (Self::default(), net.tensor_shapes());
+        for (key @ (owner, role), shape) in &shapes {
+            let is_bcn = file.tensor(&name((*owner, Role::Scale), true)).is_ok();
+            let of_groups = Role::of_affine(Affine::Group(1)).contains(role);
+            let name = name(*key, is_bcn);
+            let Some(view) = file.tensor(&name).ok().filter(|_| is_bcn || !of_groups) else {
+                ensure!(
+                    !matches!(role, Role::Filter | Role::Bias),
+                    "`{name}` is missing; set `net`, `widths` and `blocks` as in the run that saved it"
+                );
+                continue;
+            };
+            let may_differ = of_groups || matches!(role, Role::MeanLogits | Role::VarianceLogits);
+            ensure!(
+                view.shape() == shape || may_differ,
+                "`{name}` has shape {:?}, but this network needs {shape:?}",
+                view.shape()
+            );
+            let values = floats(&view).with_context(|| format!("`{name}`"))?;
+            ensure!(
+                *role != Role::RunningVariance || values.iter().all(|value| *value >= 0.0),
+                "`{name}` holds a negative variance"
+            );
+            weights.tensors.insert(*key, ArrayD::from_shape_vec(view.shape(), values)?.into());
+        }
+        let owners = shapes.iter().map(|((owner, _), _)| *owner).dedup();
+        let known = owners
+            .cartesian_product(Role::ALL)
+            .flat_map(|key| [name(key, false), name(key, true)])
+            .collect::<HashSet<_>>();
+        let stray = file
+            .names()
+            .into_iter()
+            .filter(|name| !known.contains(*name) && !name.ends_with("num_batches_tracked"))
+            .min();
+        if let Some(name) = stray {
+            bail!(
+                "this network has no place for `{}`; set `net`, `widths` and `blocks` as in the run that saved it",
+                excerpt(name)
+            );
+        }
+        Ok(weights)
+    }
+}
+
+fn floats(view: &TensorView<'_>) -> Result<Vec<f32>> {
+    let data = view.data();
+    let values: Vec<f32> = match view.dtype() {
+        Dtype::F32 => data.as_chunks().0.iter().map(|bytes| f32::from_le_bytes(*bytes)).collect(),
+        Dtype::F64 => data.as_chunks().0.iter().map(|bytes| f64::from_le_bytes(*bytes) as f32).collect(),
+        Dtype::F16 => data.as_chunks().0.iter().map(|bytes| f16::from_le_bytes(*bytes).into()).collect(),
+        Dtype::BF16 => data.as_chunks().0.iter().map(|bytes| bf16::from_le_bytes(*bytes).into()).collect(),
+        other => bail!("its type is {other}; save it as floats"),
+    };
+    ensure!(values.iter().all(|value| value.is_finite()), "it holds NaN or infinity");
+    Ok(values)
+}

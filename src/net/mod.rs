@@ -1,0 +1,20 @@
+//! Networks: their layers and parameters, lowered to lists of operations over planned buffers.
+
+mod architecture;
+mod backward;
+mod buffers;
+mod checkpoint;
+mod forward;
+pub mod layout;
+mod op;
+mod parameters;
+mod plan;
+mod weights;
+
+pub use architecture::{Architecture, Layer, Owner};
+pub use buffers::{Slice, Span};
+pub use forward::{LayerBuffers, Pass};
+pub use op::{Conv, Head, Kernel, Normalize, Op, Rule, Shape};
+pub use parameters::{Parameters, Placement, Store};
+pub use plan::{Plan, ProgramId, Target, Tuning};
+pub use weights::{Role, Tensor, TensorKey, Weights};

@@ -1,0 +1,194 @@
+//! A run's plan: its buffers and its programs. Any change of settings may throw it away.
+
+use anyhow::{Result, ensure};
+
+use super::{
+    Architecture, Conv, Op, Parameters, Pass, Slice,
+    buffers::Buffers,
+    forward::Purpose,
+    layout::{CONTROL_FLOATS, stage_table},
+};
+use crate::{
+    data::InputLayout,
+    experiment::{Family, Measure, Settings},
+    norm::Mode,
+};
+
+/// The probe images that the inspector and the percentiles look at.
+const WATCHED_IMAGES: usize = 32;
+/// The input has few channels, so it is padded only as far as a shader needs.
+const INPUT_LANES: usize = 4;
+const GIB: f64 = (1u64 << 30) as f64;
+
+/// What a backend asks of a plan.
+#[derive(Clone, Copy)]
+pub struct Target {
+    /// Channels are padded to a multiple of this.
+    pub lanes: usize,
+    /// The size of the largest buffer.
+    pub most_floats: usize,
+    /// Chooses how to convolve this many samples, for learning or only forward.
+    pub tune: fn(&Conv, usize, bool) -> Tuning,
+}
+
+#[derive(Clone, Copy)]
+pub struct Tuning {
+    pub winograd: bool,
+    pub chunk: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ProgramId {
+    /// Forward and backward on one batch.
+    Learn,
+    Update,
+    /// Summarizes a training batch without learning from it, for recalibration.
+    Survey,
+    /// Prepares the probe's filters; the next three need it.
+    PrepareProbe,
+    ProbeRunning,
+    ProbeExact,
+    ProbeBatches,
+    Watch,
+}
+
+pub struct Plan {
+    /// The network, with this target's padding.
+    pub net: Architecture,
+    pub buffer_sizes: Vec<usize>,
+    /// Indexed by [`ProgramId`].
+    pub programs: Vec<Vec<Op>>,
+    pub parameters: Parameters,
+    pub controls: Slice,
+    /// The gradients that the last update used.
+    pub step_gradients: Slice,
+    pub input_layout: InputLayout,
+    pub learn: Pass,
+    pub survey: Pass,
+    pub running: Pass,
+    /// Absent where no layer has estimates, since they would equal `running`.
+    pub exact: Option<Pass>,
+    pub batches: Option<Pass>,
+    pub watch: Option<Pass>,
+}
+
+pub(super) struct Planner<'a> {
+    pub net: &'a Architecture,
+    pub settings: &'a Settings,
+    pub target: Target,
+    pub buffers: Buffers,
+    pub parameters: Parameters,
+    pub controls: Slice,
+}
+
+impl Plan {
+    /// What all the runs in training at one time may take together.
+    pub const MEMORY_BUDGET: f64 = if cfg!(target_pointer_width = "32") { 2.0 * GIB } else { 8.0 * GIB };
+
+    /// An estimate of a plan's bytes that is safe to take before planning, whatever the sizes.
+    pub fn footprint(net: &Architecture, settings: &Settings, probe_size: usize) -> f64 {
+        let (mut weights, mut kept, mut largest) = (net.output().channels as f64 * net.classes as f64, 0.0, 0.0f64);
+        for layer in &net.layers {
+            let (conv, output) = (&layer.conv, layer.conv.output.padded(16));
+            let tables = 12 + stage_table(&layer.description, layer.description.stages.len());
+            let sample = (2.0 * output.pixels() as f64 + tables as f64) * output.pitch as f64;
+            weights += conv.taps() as f64 * conv.input.padded(INPUT_LANES).pitch as f64 * output.pitch as f64;
+            kept += sample;
+            largest = largest.max(sample);
+        }
+        let (image, batch) = (2.0 * net.input.padded(INPUT_LANES).floats() as f64, settings.batch as f64);
+        // Each weight is held by the host and the optimizer, and in filters and partial gradients.
+        4.0 * (28.0 * weights + batch * (kept + 3.0 * largest + image) + probe_size as f64 * (3.0 * largest + image))
+    }
+
+    pub fn check_budget(bytes: f64) -> Result<()> {
+        ensure!(
+            bytes <= Self::MEMORY_BUDGET,
+            "this needs about {:.1} GiB, over the memory budget of {} GiB; lower `widths`, `blocks`, `batch`, `probe_size` or the number of runs",
+            bytes / GIB,
+            Self::MEMORY_BUDGET / GIB
+        );
+        Ok(())
+    }
+
+    pub fn new(
+        net: &Architecture,
+        settings: &Settings,
+        probe_size: usize,
+        watched: bool,
+        target: Target,
+    ) -> Result<Self> {
+        Self::check_budget(Self::footprint(net, settings, probe_size))?;
+        let input_layout = input_layout(net, settings);
+        let net = padded(net, target.lanes);
+        let mut buffers = Buffers::default();
+        let parameters = Parameters::new(&net, &mut buffers);
+        let controls = buffers.whole(CONTROL_FLOATS);
+        let mut planner = Planner { net: &net, settings, target, buffers, parameters, controls };
+        let mut programs = [(); 8].map(|()| Vec::new());
+        let [learn_ops, update_ops, survey_ops, prepare_ops, running_ops, exact_ops, batches_ops, watch_ops] =
+            &mut programs;
+
+        let training = if settings.batch_statistics { Mode::Batches(settings.batch) } else { Mode::Running };
+        let batch = planner.input(settings.batch, true, learn_ops);
+        survey_ops.clone_from(learn_ops);
+        let learn = planner.forward(&batch, training, Purpose::Learn, learn_ops);
+        planner.backward(&learn, learn_ops);
+        let (step_gradients, update) = planner.optimizer(learn_ops);
+        update_ops.push(update);
+        let survey = planner.forward(&batch, Mode::Batches(settings.batch), Purpose::Measure, survey_ops);
+
+        let probe = planner.input(probe_size, false, prepare_ops);
+        let running = planner.forward(&probe, Mode::Running, Purpose::Measure, running_ops);
+        let exact = net.has_estimates().then(|| planner.forward(&probe, Mode::Exact, Purpose::Measure, exact_ops));
+        let batches = (net.has_estimates() && settings.measure.contains(&Measure::Batch))
+            .then(|| planner.forward(&probe, Mode::Batches(settings.batch), Purpose::Score, batches_ops));
+        let watch = (watched || settings.measure.contains(&Measure::Percentiles)).then(|| {
+            let few = planner.input(WATCHED_IMAGES.min(probe_size), false, watch_ops);
+            planner.forward(&few, Mode::Running, Purpose::Watch, watch_ops)
+        });
+
+        let Planner { buffers, parameters, .. } = planner;
+        let largest = buffers.sizes.iter().copied().max().unwrap_or(0);
+        ensure!(
+            largest <= target.most_floats,
+            "one tensor takes {} MiB, over this backend's limit of {} MiB; lower `batch` or `widths`, or use the cpu backend",
+            largest >> 18,
+            target.most_floats >> 18
+        );
+        let (buffer_sizes, programs) = (buffers.sizes, programs.into());
+        Ok(Self {
+            net,
+            buffer_sizes,
+            programs,
+            parameters,
+            controls,
+            step_gradients,
+            input_layout,
+            learn,
+            survey,
+            running,
+            exact,
+            batches,
+            watch,
+        })
+    }
+}
+
+fn padded(net: &Architecture, lanes: usize) -> Architecture {
+    let mut net = net.clone();
+    net.input = net.input.padded(INPUT_LANES);
+    for layer in &mut net.layers {
+        layer.conv.input = layer.conv.input.padded(if layer.input.is_some() { lanes } else { INPUT_LANES });
+        layer.conv.output = layer.conv.output.padded(lanes);
+    }
+    net
+}
+
+fn input_layout(net: &Architecture, settings: &Settings) -> InputLayout {
+    let input = net.input.padded(INPUT_LANES);
+    match settings.net {
+        Family::Mlp => InputLayout::Flat { len: input.pitch },
+        _ => InputLayout::ChannelsLast { pitch: input.pitch },
+    }
+}

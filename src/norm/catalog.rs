@@ -1,0 +1,173 @@
+//! Every normalizer: what users call it, and what it is made of.
+
+use std::{fmt, str::FromStr};
+
+use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::description::{Affine, Description, Pool, Source, Stage, Tracking};
+use crate::spelling::{excerpt, fold, nearest};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Kind {
+    None,
+    Batch,
+    Layer,
+    Instance,
+    Group,
+    Switch,
+    SwitchMicro,
+    BatchChannel,
+    BatchChannelMicro,
+    Fixed,
+    Ghost,
+    Rms,
+    InstanceBatch,
+}
+
+/// What the number after a colon counts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Count {
+    Nothing,
+    Groups,
+    Samples,
+}
+
+pub struct Entry {
+    pub kind: Kind,
+    pub name: &'static str,
+    pub label: &'static str,
+    pub count: Count,
+    /// Other spellings, already folded.
+    aliases: &'static [&'static str],
+    pub summary: &'static str,
+}
+
+const DEFAULT_COUNT: usize = 4;
+
+#[rustfmt::skip]
+pub const CATALOG: &[Entry] = &[
+    Entry { kind: Kind::Batch, name: "bn", label: "BN", count: Count::Nothing, aliases: &["batch"], summary: "Each channel, over the batch" },
+    Entry { kind: Kind::Layer, name: "ln", label: "LN", count: Count::Nothing, aliases: &["layer"], summary: "Each image, over all channels" },
+    Entry { kind: Kind::Instance, name: "in", label: "IN", count: Count::Nothing, aliases: &["instance"], summary: "Each channel of each image" },
+    Entry { kind: Kind::Group, name: "gn", label: "GN", count: Count::Groups, aliases: &["group"], summary: "Each image, over groups of channels" },
+    Entry { kind: Kind::Switch, name: "sn", label: "SN", count: Count::Nothing, aliases: &["switch", "switchable"], summary: "A learned mix of IN, LN and BN" },
+    Entry { kind: Kind::SwitchMicro, name: "sn-micro", label: "SN-micro", count: Count::Nothing, aliases: &[], summary: "SN without BN, for batch 1" },
+    Entry { kind: Kind::BatchChannel, name: "bcn", label: "BCN", count: Count::Groups, aliases: &["batchchannel"], summary: "BN, then GN" },
+    Entry { kind: Kind::BatchChannelMicro, name: "bcn-micro", label: "BCN-micro", count: Count::Groups, aliases: &[], summary: "Running estimates, then GN" },
+    Entry { kind: Kind::Ghost, name: "ghost", label: "Ghost", count: Count::Samples, aliases: &["ghostbn", "ghostbatch", "gbn"], summary: "BN within slices of the batch" },
+    Entry { kind: Kind::InstanceBatch, name: "ibn", label: "IBN", count: Count::Nothing, aliases: &[], summary: "IN on half the channels, BN on the rest" },
+    Entry { kind: Kind::Rms, name: "rms", label: "RMS", count: Count::Nothing, aliases: &[], summary: "LN without centring" },
+    Entry { kind: Kind::Fixed, name: "fixed", label: "Fixed", count: Count::Nothing, aliases: &[], summary: "BN, then frozen random statistics" },
+    Entry { kind: Kind::None, name: "none", label: "None", count: Count::Nothing, aliases: &["identity"], summary: "Scale and shift only" },
+];
+
+impl Kind {
+    pub fn entry(self) -> &'static Entry {
+        CATALOG.iter().find(|entry| entry.kind == self).expect("every kind is in the catalog")
+    }
+}
+
+/// One entry of an experiment's `norm` list, such as `gn:4+ws`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Norm {
+    pub kind: Kind,
+    /// Groups, or samples in a ghost batch; see [`Count`].
+    pub count: usize,
+    pub weight_standardization: bool,
+}
+
+impl From<Kind> for Norm {
+    fn from(kind: Kind) -> Self {
+        Self { kind, count: DEFAULT_COUNT, weight_standardization: false }
+    }
+}
+
+impl Norm {
+    /// The definition of every normalizer, for a layer of `channels` channels.
+    pub fn describe(self, channels: usize) -> Result<Description> {
+        if self.kind.entry().count == Count::Groups && !channels.is_multiple_of(self.count) {
+            let valid = (1..=channels).filter(|groups| channels.is_multiple_of(*groups)).join(", ");
+            bail!("{channels} channels do not split into {} groups; the valid group counts are {valid}", self.count);
+        }
+        let pool = |source| Pool { source, channels: 0..channels };
+        let (instance, layer) = (pool(Source::Group(1)), pool(Source::Group(channels)));
+        let batch = pool(Source::Batch(usize::MAX));
+        let group_size = channels / self.count;
+        let group = Stage::new([pool(Source::Group(group_size))]);
+        let group_after_batch = Stage { affine: Affine::Group(group_size), ..group.clone() };
+        let stages = match self.kind {
+            Kind::None => vec![Stage::new([])],
+            Kind::Batch => vec![Stage::new([batch])],
+            Kind::Layer => vec![Stage::new([layer])],
+            Kind::Instance => vec![Stage::new([instance])],
+            Kind::Group => vec![group],
+            Kind::Switch => vec![Stage { switched: true, ..Stage::new([instance, layer, batch]) }],
+            Kind::SwitchMicro => vec![Stage { switched: true, ..Stage::new([instance, layer]) }],
+            Kind::BatchChannel => vec![Stage::new([batch]), group_after_batch],
+            Kind::BatchChannelMicro => vec![Stage::new([pool(Source::Estimates)]), group_after_batch],
+            Kind::Fixed => vec![Stage { affine: Affine::Target, ..Stage::new([batch]) }, Stage::new([])],
+            Kind::Ghost => vec![Stage::new([pool(Source::Batch(self.count))])],
+            Kind::Rms => vec![Stage { centred: false, ..Stage::new([layer]) }],
+            Kind::InstanceBatch => {
+                let half = channels / 2;
+                vec![Stage::new([Pool { channels: 0..half, ..instance }, Pool { channels: half..channels, ..batch }])]
+            }
+        };
+        let tracking = match self.kind {
+            Kind::Switch => Tracking::Biased,
+            Kind::BatchChannelMicro => Tracking::AboutEstimate,
+            _ => Tracking::Unbiased,
+        };
+        Ok(Description { stages, tracking })
+    }
+
+    /// The name shown on screen, such as `GN:4+WS`.
+    pub fn label(self) -> String {
+        self.spelled(self.kind.entry().label, "+WS")
+    }
+
+    fn spelled(self, name: &str, suffix: &str) -> String {
+        let count = if self.kind.entry().count == Count::Nothing { String::new() } else { format!(":{}", self.count) };
+        format!("{name}{count}{}", if self.weight_standardization { suffix } else { "" })
+    }
+}
+
+impl fmt::Display for Norm {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.spelled(self.kind.entry().name, "+ws"))
+    }
+}
+
+impl FromStr for Norm {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let lower = text.trim().to_lowercase();
+        // A link turns `+` into a space, so either joins the suffix on.
+        let before_suffix = lower.strip_suffix("ws").filter(|rest| rest.ends_with(['+', ' ']));
+        let rest = before_suffix.map_or(lower.as_str(), |rest| rest.trim_end_matches(['+', ' ']));
+        let (name, count) = rest.split_once(':').map_or((rest, None), |(name, count)| (name, Some(count.trim())));
+        let folded = fold(name);
+        let suffixes = ["normalization", "normalisation", "norm2d", "norm"];
+        let stem = suffixes.iter().find_map(|suffix| folded.strip_suffix(suffix)).unwrap_or(&folded);
+        let Some(entry) = CATALOG.iter().find(|entry| fold(entry.name) == stem || entry.aliases.contains(&stem)) else {
+            let spellings = || CATALOG.iter().flat_map(|entry| entry.aliases.iter().copied().chain([entry.name]));
+            let meant = nearest(stem, spellings()).and_then(|name| name.parse::<Norm>().ok());
+            let hint = meant.map(|norm| format!(" Did you mean `{}`?", norm.kind.entry().name)).unwrap_or_default();
+            let names = CATALOG.iter().map(|entry| entry.name).join(", ");
+            bail!("`{}` is not a normalizer.{hint} Choose from {names}, each also with +ws", excerpt(text.trim()));
+        };
+        ensure!(
+            count.is_none() || entry.count != Count::Nothing,
+            "`{0}` takes no count: write `{0}` alone",
+            entry.name
+        );
+        let count = count.map_or(Some(DEFAULT_COUNT), |count| count.parse().ok().filter(|count| *count > 0));
+        let count = count.with_context(|| {
+            format!("`{}` needs a whole number from 1 after the colon, as in `{}:4`", excerpt(text.trim()), entry.name)
+        })?;
+        Ok(Self { kind: entry.kind, count, weight_standardization: before_suffix.is_some() })
+    }
+}
