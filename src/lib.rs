@@ -20,7 +20,16 @@ pub mod diagnostics;
 
 pub mod lab;
 
+pub mod findings;
+
+pub mod plots;
+
 pub mod export;
+
+pub mod ui;
 
 #[cfg(not(target_arch = "wasm32"))]
 pub mod cli;
+
+#[cfg(target_arch = "wasm32")]
+mod web;

@@ -48,7 +48,7 @@ fn read_split(archive: &mut Archive, split: &str) -> Result<(Pixels, Vec<f64>)> 
     Ok((pixels, labels))
 }
 
-fn open<'a>(archive: &'a mut Archive, name: &str) -> Result<NpyFile<impl Read>> {
+fn open(archive: &mut Archive, name: &str) -> Result<NpyFile<impl Read>> {
     let entry = archive.by_name(&format!("{name}.npy")).ok();
     let entry = entry.context("it is missing; the archive needs x_train, y_train, x_test and y_test")?;
     let size = entry.size();

@@ -6,6 +6,8 @@ use crate::{
     data::ImageShape,
     diagnostics::{Inspection, Probe},
     experiment::{Action, BackendChoice, Change, Edits, Experiment, Settings},
+    net::Architecture,
+    norm::Norm,
 };
 
 /// A run that starts again gets a new id, and so a fresh history.
@@ -101,12 +103,20 @@ pub struct RunInfo {
     pub cell: Edits,
     /// As they now stand.
     pub settings: Settings,
+    /// Each layer's normalizer.
+    pub norms: Vec<Norm>,
     /// The changes made so far, each with the images seen by then.
     pub marks: Vec<(Change, u64)>,
     pub status: Status,
     pub last_step: Option<u64>,
     pub image: ImageShape,
     pub classes: Vec<String>,
+}
+
+impl RunInfo {
+    pub fn architecture(&self) -> anyhow::Result<Architecture> {
+        Architecture::new(&self.settings, self.image, self.classes.len())
+    }
 }
 
 /// The lab as it stands, apart from what its runs have measured.

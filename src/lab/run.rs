@@ -16,6 +16,7 @@ use crate::{
     diagnostics::Inspection,
     experiment::{Action, Change, Edits, Optimizer, RunSpec, Settings},
     net::{Plan, Weights},
+    norm::Norm,
 };
 
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(1);
@@ -27,6 +28,7 @@ const SUBMISSION_VALUES: usize = 1 << 22;
 pub(super) struct State {
     /// As they now stand. Their `changes` are in order, and include those made by hand.
     pub settings: Settings,
+    norms: Vec<Norm>,
     /// The changes taken so far, each with the images seen by then.
     marks: Vec<(Change, u64)>,
     /// The edits made by hand, which a reset keeps.
@@ -61,12 +63,19 @@ pub(super) struct Run {
     refuge: State,
 }
 
+/// Empty for settings that [`Run::check`] refuses.
+fn norms_of(settings: &Settings, feed: &Feed) -> Vec<Norm> {
+    architecture(settings, feed).map(|net| net.main_path().map(|layer| layer.norm).collect()).unwrap_or_default()
+}
+
 impl Run {
     pub fn new(id: RunId, spec: RunSpec, feed: Feed, weights: Weights, backend: Backend, may_be_endless: bool) -> Self {
         let mut settings = spec.settings.clone();
         settings.changes.sort_by_key(|change| change.step);
+        let norms = norms_of(&settings, &feed);
         let state = State {
             settings,
+            norms,
             marks: Vec::new(),
             live_edits: Edits::new(),
             position: Position::default(),
@@ -112,6 +121,7 @@ impl Run {
             name: self.spec.name.clone(),
             cell: self.spec.cell.clone(),
             settings: self.state.settings.clone(),
+            norms: self.state.norms.clone(),
             marks: self.state.marks.clone(),
             status: self.state.status.clone(),
             last_step: self.last_step(),
@@ -272,7 +282,7 @@ impl Run {
                     if state.settings.optimizer == Optimizer::Sgd {
                         state.position.optimizer_steps = 0;
                     }
-                    state.settings = settings;
+                    (state.norms, state.settings) = (norms_of(&settings, &self.feed), settings);
                 }
             }
             self.state.marks.push((change.clone(), self.state.position.images));

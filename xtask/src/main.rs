@@ -1,1 +1,38 @@
-fn main() {}
+//! The project's chores: `cargo xtask <task>`.
+
+mod bench;
+mod checks;
+mod dist;
+mod serve;
+mod tools;
+
+use anyhow::Result;
+use clap::Parser;
+use xshell::Shell;
+
+#[derive(Parser)]
+enum Task {
+    /// Build the web app into dist/
+    Dist,
+    /// Build the web app and serve it on this machine
+    Serve {
+        /// The port [default: 8080, or a free one if that is taken]
+        #[arg(long)]
+        port: Option<u16>,
+    },
+    /// Check formatting, lints and types, then run the Rust and browser tests
+    Test,
+    /// Time training beside PyTorch and the browser's peers
+    Bench(bench::Options),
+}
+
+fn main() -> Result<()> {
+    let (task, shell) = (Task::parse(), Shell::new()?);
+    shell.change_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
+    match task {
+        Task::Dist => dist::build(&shell).map(|_| ()),
+        Task::Serve { port } => serve::serve(&dist::build(&shell)?, port),
+        Task::Test => checks::run(&shell),
+        Task::Bench(options) => bench::run(&shell, &options),
+    }
+}

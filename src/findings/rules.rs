@@ -1,0 +1,289 @@
+//! One function a finding. Each speaks only when the run's own numbers or settings bear it out.
+
+use super::{
+    Finding, Topic,
+    fixes::{grouped, replacing},
+};
+use crate::{
+    diagnostics::{Metric, Probe},
+    experiment::{Action, Order, Settings, Value, edit},
+    lab::RunInfo,
+    net::{Architecture, Layer},
+    norm::{Kind, Norm},
+};
+
+pub const RULES: &[fn(&Case<'_>) -> Option<Finding>] = &[
+    switch_at_batch_one,
+    stale_after_swap,
+    batches_of_one_class,
+    batch_of_one,
+    keras_momentum,
+    half_frozen,
+    dropout_ahead,
+    test_mode_gap,
+    accumulation,
+    dead_channels,
+    inherited_shift,
+    channels_drift,
+    switch_leans,
+];
+
+/// A gap in accuracy this large is beyond the noise of a small probe.
+const LARGE_GAP: f32 = 0.1;
+
+pub struct Case<'a> {
+    pub info: &'a RunInfo,
+    pub settings: &'a Settings,
+    pub net: &'a Architecture,
+    pub probe: &'a Probe,
+}
+
+fn finding(topic: Topic, layer: Option<u16>, text: String, fix: Option<(&str, Action)>) -> Option<Finding> {
+    Some(Finding { text, topic, layer, fix: fix.map(|(label, action)| (label.to_owned(), action)) })
+}
+
+fn set(key: &str, value: impl ToString) -> Action {
+    Action::Set(vec![edit(key, value)])
+}
+
+fn estimates(layer: &Layer) -> bool {
+    layer.description.estimated_channels().is_some()
+}
+
+impl Case<'_> {
+    fn layer(&self, number: u16) -> Option<&Layer> {
+        self.net.main_path().nth(usize::from(number).checked_sub(1)?)
+    }
+
+    /// Whether the batch's other images shape each image's output in training.
+    fn leans_on_batch(&self) -> bool {
+        let uses_batch = |layer: &Layer| estimates(layer) && layer.norm.kind != Kind::BatchChannelMicro;
+        self.settings.batch_statistics && self.net.main_path().any(uses_batch)
+    }
+
+    fn batch_free(&self) -> (&'static str, Action) {
+        (
+            "GN+WS",
+            replacing(self.net, self.settings, |_, layer| estimates(layer).then(|| grouped(Kind::Group, layer, true))),
+        )
+    }
+
+    fn highest(&self, metric: Metric, among: impl Fn(&Layer) -> bool) -> Option<(u16, f32)> {
+        let values = self
+            .probe
+            .by_layer(metric)
+            .filter(|(number, value)| value.is_finite() && self.layer(*number).is_some_and(&among));
+        values.max_by(|a, b| a.1.total_cmp(&b.1)).filter(|_| self.probe.step > 0)
+    }
+
+    fn percent(&self, metric: Metric) -> String {
+        format!("{:.0}%", 100.0 * self.probe.value(None, metric).unwrap_or(f32::NAN))
+    }
+}
+
+fn switch_at_batch_one(case: &Case<'_>) -> Option<Finding> {
+    let is_switch = |layer: &Layer| layer.norm.kind == Kind::Switch;
+    case.net.main_path().find(|layer| is_switch(layer) && case.settings.batch == 1)?;
+    let fix = replacing(case.net, case.settings, |_, layer| {
+        is_switch(layer).then_some(Norm { kind: Kind::SwitchMicro, ..layer.norm })
+    });
+    let text =
+        "At batch 1, SN's BN branch trains as a second IN, then changes at test time. Its authors drop it there.";
+    finding(Topic::Switch, None, text.to_owned(), Some(("SN-micro", fix)))
+}
+
+fn stale_after_swap(case: &Case<'_>) -> Option<Finding> {
+    let is_swap = |action: &Action| matches!(action, Action::Set(edits) if edits.iter().any(|(key, _)| key.contains("norm") || key == "xbn"));
+    let (change, _) = case.info.marks.iter().rfind(|(change, _)| {
+        change.step <= case.probe.step && (is_swap(&change.action) || change.action == Action::Recalibrate)
+    })?;
+    let window = 3.0 / case.settings.stat_momentum;
+    let is_fresh = is_swap(&change.action) && change.step > 0 && ((case.probe.step - change.step) as f64) < window;
+    let text = format!(
+        "A normalizer changed at step {}. Later layers' estimates are stale for a while: a dip in test accuracy now is real estimation shift.",
+        change.step
+    );
+    finding(Topic::Esm, None, text, Some(("recalibration", Action::Recalibrate)))
+        .filter(|_| is_fresh && case.net.has_estimates())
+}
+
+fn batches_of_one_class(case: &Case<'_>) -> Option<Finding> {
+    let text = format!(
+        "Each batch holds one class, so its statistics carry the label, and test mode has no such hint. Test accuracy is {}.",
+        case.percent(Metric::TestAccuracy)
+    );
+    finding(Topic::Statistics, None, text, Some(("shuffling", set("order", "shuffled"))))
+        .filter(|_| case.settings.order == Order::ByClass && case.leans_on_batch())
+}
+
+fn batch_of_one(case: &Case<'_>) -> Option<Finding> {
+    let is_plain =
+        |layer: &Layer| estimates(layer) && !matches!(layer.norm.kind, Kind::Switch | Kind::BatchChannelMicro);
+    case.net.main_path().find(|layer| is_plain(layer) && case.settings.batch == 1 && case.settings.batch_statistics)?;
+    let text = format!(
+        "At batch 1, BN trains as IN, and test mode normalizes differently. Test accuracy is {}.",
+        case.percent(Metric::TestAccuracy)
+    );
+    finding(Topic::Statistics, None, text, Some(case.batch_free()))
+}
+
+fn keras_momentum(case: &Case<'_>) -> Option<Finding> {
+    let momentum = case.settings.stat_momentum;
+    let is_full_batch = case.settings.train_size == Some(case.settings.batch);
+    let meant = format!("{:.4}", 1.0 - momentum)
+        .parse::<f64>()
+        .ok()
+        .filter(|meant| *meant > 0.0 && momentum > 0.5 && !is_full_batch && case.net.has_estimates())?
+        .show();
+    let text = format!(
+        "With stat_momentum {momentum}, estimates follow the last batch. If that is Keras' number, it is {meant} here."
+    );
+    finding(Topic::Esm, None, text, Some((&format!("stat_momentum {meant}"), set("stat_momentum", &meant))))
+}
+
+fn half_frozen(case: &Case<'_>) -> Option<Finding> {
+    let Settings { learn_affine, update_estimates, batch_statistics, .. } = *case.settings;
+    if !case.leans_on_batch() || !batch_statistics || (learn_affine && update_estimates) {
+        return None;
+    }
+    if update_estimates {
+        let frozen = Action::Set(vec![edit("update_estimates", false), edit("batch_statistics", false)]);
+        return finding(
+            Topic::Esm,
+            None,
+            "Scale and shift are frozen, but BN is not: its estimates still move.".to_owned(),
+            Some(("freezing all three", frozen)),
+        );
+    }
+    let text = "Training normalizes by each batch, while test mode keeps estimates that no longer follow.";
+    finding(Topic::Esm, None, text.to_owned(), Some(("updating them", set("update_estimates", true))))
+}
+
+fn dropout_ahead(case: &Case<'_>) -> Option<Finding> {
+    let after_dropout = (1..)
+        .zip(case.net.main_path())
+        .filter(|(_, layer)| estimates(layer) && layer.input.is_some_and(|input| case.net.layers[input].dropout > 0.0));
+    let ratio = |(number, _): (u16, &Layer)| {
+        let channels = case.probe.channels.get(usize::from(number) - 1)?;
+        let (truth, estimate) = channels.iter().fold((0.0, 0.0), |sums, channel| {
+            (sums.0 + channel.deviation.powi(2), sums.1 + channel.running_deviation.powi(2))
+        });
+        Some((number, truth / estimate))
+    };
+    let settled = case.probe.step as f64 * case.settings.stat_momentum > 3.0;
+    let (number, ratio) = after_dropout.filter_map(ratio).find(|(_, ratio)| settled && *ratio < 0.9)?;
+    let text = format!(
+        "Dropout adds variance only in training. In test mode, layer {number}'s input has {:.0}% of its estimated variance.",
+        100.0 * ratio
+    );
+    finding(Topic::Esm, Some(number), text, Some(("no dropout", set("dropout", ""))))
+}
+
+fn test_mode_gap(case: &Case<'_>) -> Option<Finding> {
+    let gap = case.probe.value(None, Metric::TestAccuracyExact)? - case.probe.value(None, Metric::TestAccuracy)?;
+    let (number, _) = case.highest(Metric::EsmRelativeOwn, |_| true).filter(|_| gap >= LARGE_GAP)?;
+    let (running, exact) = (case.percent(Metric::TestAccuracy), case.percent(Metric::TestAccuracyExact));
+    let scores = format!("Test mode scores {running}, but {exact} with exact statistics.");
+    if case.settings.test_shift != case.settings.train_shift {
+        let fix = replacing(case.net, case.settings, |number, layer| {
+            (number == 1 && estimates(layer)).then(|| grouped(Kind::Group, layer, false))
+        });
+        let fix = Some(("GN in layer 1", fix)).filter(|_| case.layer(1).is_some_and(estimates));
+        return finding(
+            Topic::Statistics,
+            Some(number),
+            format!("{scores} The estimates come from other images than the test's."),
+            fix,
+        );
+    }
+    if case.settings.estimate_noise > 0.0 {
+        return finding(
+            Topic::Statistics,
+            Some(number),
+            format!("{scores} That is the cost of the noise on the estimates."),
+            Some(case.batch_free()),
+        );
+    }
+    finding(
+        Topic::Statistics,
+        Some(number),
+        format!("{scores} The estimates are off, most in layer {number}."),
+        Some(("recalibration", Action::Recalibrate)),
+    )
+}
+
+fn accumulation(case: &Case<'_>) -> Option<Finding> {
+    let (batch, whole) = (case.settings.batch, case.settings.images_per_step());
+    let text = format!(
+        "A step averages {whole} images, but BN still sees {batch} at a time. Accumulation is not a larger batch for it."
+    );
+    let fix = Action::Set(vec![edit("batch", whole), edit("accumulate", 1)]);
+    finding(Topic::Statistics, None, text, Some((&format!("a batch of {whole}"), fix)))
+        .filter(|_| case.settings.accumulate > 1 && case.leans_on_batch())
+}
+
+fn dead_channels(case: &Case<'_>) -> Option<Finding> {
+    // While the estimates are far off, test mode says little about which channels fire in training.
+    let is_settled = case.probe.overall(Metric::EsmRelative).is_none_or(|shift| shift < 0.5);
+    let (number, share) =
+        case.highest(Metric::DeadFraction, |_| true).filter(|(_, share)| is_settled && *share >= 0.12)?;
+    let layer = case.layer(number)?;
+    let channels = layer.conv.output.channels;
+    let text = format!("{:.0} of layer {number}'s {channels} channels almost never fire.", share * channels as f32);
+    let fix = replacing(case.net, case.settings, |at, layer| {
+        (at == number).then(|| grouped(Kind::BatchChannel, layer, false))
+    });
+    let can_fix = !estimates(layer) && case.settings.batch > 1;
+    finding(Topic::Proximity, Some(number), text, can_fix.then_some((&format!("BCN in layer {number}"), fix)))
+}
+
+fn inherited_shift(case: &Case<'_>) -> Option<Finding> {
+    let ratio = |(number, total): (u16, f32)| {
+        let value = |metric| case.probe.value(Some(number), metric);
+        let stands_out = total > 0.15
+            && total > 3.0 * value(Metric::EsmRelativeFloor)?
+            && case.layer(number - 1).is_some_and(estimates);
+        stands_out.then_some((number, total / value(Metric::EsmRelativeOwn)?))
+    };
+    let ratios = case
+        .probe
+        .by_layer(Metric::EsmRelative)
+        .filter_map(ratio)
+        .filter(|(_, ratio)| ratio.is_finite() && *ratio >= 2.0);
+    let (number, ratio) = ratios.max_by(|a, b| a.1.total_cmp(&b.1)).filter(|_| case.probe.step > 0)?;
+    let fix =
+        replacing(case.net, case.settings, |at, layer| (at + 1 == number).then(|| grouped(Kind::Group, layer, false)));
+    let text = format!("Layer {number}'s shift is {ratio:.0} times its own share: it inherits the rest.");
+    finding(Topic::Esm, Some(number), text, Some((&format!("GN in layer {}", number - 1), fix)))
+}
+
+fn channels_drift(case: &Case<'_>) -> Option<Finding> {
+    let can_standardize =
+        |layer: &Layer| !estimates(layer) && !layer.norm.weight_standardization && layer.conv.fan_in() > 1;
+    let (number, statdiff) = case.highest(Metric::StatDiff, can_standardize).filter(|(_, statdiff)| *statdiff > 0.3)?;
+    let fix = replacing(case.net, case.settings, |_, layer| {
+        can_standardize(layer).then_some(Norm { weight_standardization: true, ..layer.norm })
+    });
+    let text =
+        format!("In layer {number}, channels that share a statistic have drifted apart: StatDiff is {statdiff:.2}.");
+    finding(Topic::StatDiff, Some(number), text, Some(("Weight Standardization", fix)))
+}
+
+fn switch_leans(case: &Case<'_>) -> Option<Finding> {
+    let branches = Metric::SWITCH[0].into_iter().zip(["IN", "LN", "BN"]);
+    let leanings = branches
+        .filter_map(|(metric, name)| Some((case.highest(metric, |layer| layer.norm.kind == Kind::Switch)?, name)));
+    let ((number, weight), name) =
+        leanings.max_by(|a, b| a.0.1.total_cmp(&b.0.1)).filter(|((_, weight), _)| *weight > 0.5)?;
+    let text = format!("Layer {number}'s switch has moved {:.0}% of its mean to {name}.", 100.0 * weight);
+    let smaller = Action::Set(vec![
+        edit("batch", 2),
+        edit("lr_batch", case.settings.lr_batch.unwrap_or(case.settings.images_per_step() as usize)),
+    ]);
+    finding(
+        Topic::Switch,
+        Some(number),
+        text,
+        Some(("a batch of 2", smaller)).filter(|_| name == "BN" && case.settings.batch > 2),
+    )
+}

@@ -1,0 +1,72 @@
+//! Estimation shift by depth and over time.
+
+use super::{Axis, Card, Dash, Lineup, Mark, Pen, Scale, Swatch, series::means};
+use crate::{
+    diagnostics::Metric,
+    findings::{Topic, everywhere},
+    norm::Kind,
+};
+
+pub fn card(lineup: &Lineup<'_>) -> Card {
+    let (form, palette, lead) = (lineup.choices.esm_form(), lineup.palette, lineup.focus().lead());
+    let (title, credit, reading) = [
+        (
+            "ESM of the mean",
+            "Huang et al.",
+            "How far running means are from the truth. It grows with a layer's scale; relative does not.",
+        ),
+        (
+            "ESM of the deviation",
+            "Huang et al.",
+            "How far running deviations are from the truth. It grows with a layer's scale; relative does not.",
+        ),
+        (
+            "relative ESM",
+            "our form",
+            "How far running estimates are from the truth. What exceeds a layer's own part is inherited.",
+        ),
+    ][form];
+    let is_blank = lead.probe.is_some_and(|probe| probe.step == 0) && lead.info.settings.init.is_none();
+    let reading = if is_blank {
+        "At step 0 the estimates are still 0 and 1: test mode is a network with no normalizer."
+    } else {
+        reading
+    };
+    let card = Card::new(Topic::Esm, "Estimation shift", credit, reading);
+    if !lineup.any_layer_has(Metric::EsmMu) {
+        return card.vacant(
+            "No layer uses running estimates, so none can be wrong.",
+            Some(("Use BN in every layer", everywhere(Kind::Batch.into()))),
+        );
+    }
+    let mut by_depth = lineup.layer_figure(if lineup.choices.esm_log {
+        Axis::new(title, Scale::Log, &[])
+    } else {
+        Axis::new(title, Scale::Linear, &[0.0])
+    });
+    let (floor, shade) = (lineup.focus().by_layer(Metric::ESM_FLOOR[form]), palette.muted.gamma_multiply(0.13));
+    let batch_free = (1..=lead.probe.map_or(0, |probe| probe.norms.len()) as u16)
+        .map(f64::from)
+        .filter(|layer| floor.iter().all(|(x, _)| x != layer));
+    let shades: Vec<Mark> =
+        batch_free.map(|layer| Mark::Shade { x: [layer - 0.5, layer + 0.5], color: shade }).collect();
+    let any_batch_free = !shades.is_empty();
+    by_depth.marks.extend(shades);
+    by_depth.marks.push(Mark::Line {
+        name: "noise floor of the probe".to_owned(),
+        points: means(&floor),
+        pen: Pen::new(palette.good, 1.2).with(Dash::Dotted),
+    });
+    by_depth.marks.extend(lineup.layer_lines(Metric::ESM_OWN[form], Dash::Dashed));
+    by_depth.marks.extend(lineup.layer_lines(Metric::ESM[form], Dash::Solid));
+    let card = card
+        .key(Swatch::Line(Pen::new(palette.text, 1.8)), "total")
+        .key(Swatch::Line(Pen::new(palette.muted, 1.2).with(Dash::Dashed)), "own part")
+        .key(lineup.healthy_key(), "healthy: the probe's noise");
+    let card = if any_batch_free {
+        card.key(Swatch::Fill(palette.muted.gamma_multiply(0.25)), lineup.of_focus("batch-free layers"))
+    } else {
+        card
+    };
+    card.showing([by_depth, lineup.layers_over_time(Metric::ESM[form], Axis::new(title, Scale::Log, &[]))])
+}

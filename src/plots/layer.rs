@@ -1,0 +1,132 @@
+//! Plots that look inside layers: gradients, activations, and one channel's estimates.
+
+use itertools::Itertools;
+
+use super::{Axis, Block, Card, Dash, Figure, Lineup, Mark, Meaning, Pen, Scale, Swatch, number};
+use crate::{
+    diagnostics::{Channel, Inspection, Metric},
+    experiment::{Action, Measure, Value, edit},
+    findings::Topic,
+    lab::Scope,
+};
+
+pub fn gradients(lineup: &Lineup<'_>) -> Card {
+    let reading =
+        "The L2 norm of each convolution's gradient. A steep slope means it vanishes or explodes on the way back.";
+    let card = Card::new(Topic::Gradients, "Gradient by depth", "", reading);
+    if !lineup.any_layer_has(Metric::GradNorm) {
+        return card.vacant("There is no gradient until the next step.", None);
+    }
+    let axis = || Axis::new("gradient norm", Scale::Log, &[]);
+    let mut by_depth = lineup.layer_figure(axis());
+    by_depth.marks.extend(lineup.layer_lines(Metric::GradNorm, Dash::Solid));
+    Card { legend: lineup.norm_keys(), ..card }.showing([by_depth, lineup.layers_over_time(Metric::GradNorm, axis())])
+}
+
+pub fn percentiles(lineup: &Lineup<'_>) -> Card {
+    let reading = "The spread of a convolution's output before it is normalized. Point at a layer to follow it.";
+    let (card, info) =
+        (Card::new(Topic::Percentiles, "Activation percentiles", "Wu and He", reading), lineup.focus().lead().info);
+    if !lineup.any_layer_has(Metric::Percentile1) {
+        let measure = [&info.settings.measure[..], &[Measure::Percentiles]].concat().show();
+        return card.vacant(
+            "Percentiles cost a further pass, so they are off.",
+            Some(("Measure them", Action::Set(vec![edit("measure", measure)]))),
+        );
+    }
+    let layer = lineup.choices.hovered_layer.unwrap_or(info.norms.len() as u16);
+    let mut figure = lineup.time_figure(Axis::new(format!("layer {layer}"), Scale::Linear, &[0.0]), false);
+    let (inner, outer) = (Pen::new(lineup.palette.text, 1.8), Pen::new(lineup.palette.text, 1.3).with(Dash::Dashed));
+    for (series, (metric, pen)) in
+        itertools::iproduct!(lineup.shown(), Metric::PERCENTILES.into_iter().zip([outer, inner, inner, outer]))
+    {
+        figure.marks.extend(lineup.time_line(series, Scope::Layer(layer), metric, Pen { color: series.color, ..pen }));
+    }
+    card.key(Swatch::Line(inner), "20th and 80th")
+        .key(Swatch::Line(outer), "1st and 99th, on the first 32 probe images")
+        .showing([figure])
+}
+
+pub fn distributions(lineup: &Lineup<'_>, inspection: &Inspection, chosen: usize) -> Card {
+    let palette = lineup.palette;
+    let figure = |title: &str, channels: &[[f32; 5]], meets_relu: bool| {
+        let shade =
+            Mark::Shade { x: [chosen as f64 + 0.5, chosen as f64 + 1.5], color: palette.accent.gamma_multiply(0.14) };
+        let mut bars = Vec::new();
+        for (x, percentiles) in (1..).map(f64::from).zip(channels) {
+            let [p1, p20, p50, p80, p99] = percentiles.map(f64::from);
+            let color = if !meets_relu {
+                palette.muted
+            } else if p99 <= 0.0 {
+                palette.bad
+            } else {
+                lineup.layer_color(inspection.layer)
+            };
+            let text = format!("channel {x}: median {}, 1st to 99th {} to {}", number(p50), number(p1), number(p99));
+            bars.push(Block {
+                x: [x - 0.14, x + 0.14],
+                y: [p1, p99],
+                color: palette.card.lerp_to_gamma(color, 0.5),
+                text: text.clone(),
+            });
+            bars.push(Block { x: [x - 0.38, x + 0.38], y: [p20, p80], color, text });
+        }
+        let zero = Mark::Horizontal { y: 0.0, pen: Pen::new(palette.text, 1.2), label: String::new() };
+        Figure {
+            x: Axis::counting("channel", Meaning::Channel, channels.len()),
+            y: Axis::new(title, Scale::Linear, &[0.0]),
+            marks: vec![shade, Mark::Bars(bars), zero],
+        }
+    };
+    let reading = "The ReLU passes only what lies above 0. A channel wholly below it is dead.".to_owned();
+    Card { title: "Each channel against ReLU's zero".to_owned(), reading, ..Card::default() }
+        .key(Swatch::Fill(palette.muted), "20th to 80th percentile")
+        .key(
+            Swatch::Line(Pen::new(palette.muted.gamma_multiply(0.6), 2.0)),
+            format!("1st to 99th, on {} probe images", inspection.images),
+        )
+        .showing([
+            figure("before normalizing", &inspection.before, false),
+            figure("into the ReLU", &inspection.after, true),
+        ])
+}
+
+pub fn estimate_and_truth(lineup: &Lineup<'_>, layer: u16, channel: usize) -> Card {
+    let (lead, palette) = (lineup.focus().lead(), lineup.palette);
+    let detailed = lead
+        .history
+        .probes
+        .iter()
+        .filter_map(|probe| Some((probe, *probe.channels.get(usize::from(layer) - 1)?.get(channel)?)));
+    // Step 0's truth is that of a network with no normalizer, and can dwarf all that follows.
+    let past = detailed
+        .filter(|(probe, _)| probe.step > 0)
+        .map(|(probe, channel)| (lineup.time_of_images(probe.images), channel))
+        .collect_vec();
+    let (truth, estimate) = (Pen::new(palette.text, 1.8), Pen::new(lineup.layer_color(layer), 1.8).with(Dash::Dashed));
+    let figure = |title: &str, pair: fn(&Channel) -> [f32; 2]| {
+        let mut figure = lineup.time_figure(Axis::new(title, Scale::Linear, &[]), false);
+        for (index, (name, pen)) in [("truth", truth), ("estimate", estimate)].into_iter().enumerate() {
+            let points = past.iter().map(|(time, channel)| [*time, f64::from(pair(channel)[index])]).collect();
+            figure.marks.push(Mark::Line { name: name.to_owned(), points, pen });
+        }
+        figure
+    };
+    let in_use = lead.probe.is_some_and(|probe| probe.value(Some(layer), Metric::EsmMu).is_some());
+    let reading = if in_use {
+        "Test mode normalizes by the estimate, so any gap is an error."
+    } else {
+        "This layer tracks estimates in case it becomes BN, but does not use them."
+    };
+    Card {
+        title: format!("Estimate against truth, channel {}", channel + 1),
+        reading: reading.to_owned(),
+        ..Card::default()
+    }
+    .key(Swatch::Line(truth), "truth on the probe, after step 0")
+    .key(Swatch::Line(estimate), "running estimate")
+    .showing([
+        figure("mean", |channel| [channel.mean, channel.running_mean]),
+        figure("deviation", |channel| [channel.deviation, channel.running_deviation]),
+    ])
+}

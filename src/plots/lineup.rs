@@ -1,0 +1,142 @@
+//! Which runs are on screen, at which moment, and in which colours.
+
+use std::collections::BTreeSet;
+
+use egui::Color32;
+use itertools::Itertools;
+
+use super::{Palette, words::describe_run};
+use crate::{
+    diagnostics::Probe,
+    lab::{History, Moment, RunHistory, RunId, RunInfo},
+};
+
+/// More runs than this start hidden.
+const READABLE_RUNS: usize = 6;
+
+/// What the reader has chosen to look at.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Choices {
+    /// The run that edits go to, and that plots of one run show.
+    pub focus: Option<RunId>,
+    /// Entries shown or hidden against the default.
+    pub toggled: BTreeSet<usize>,
+    /// A past moment, in images seen.
+    pub scrub: Option<u64>,
+    pub hovered_layer: Option<u16>,
+    /// A position in [`crate::diagnostics::Metric::ESM`]; the relative form unless chosen.
+    pub esm_form: Option<usize>,
+    pub esm_log: bool,
+}
+
+impl Choices {
+    pub fn esm_form(&self) -> usize {
+        self.esm_form.unwrap_or(2)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Member<'a> {
+    pub info: &'a RunInfo,
+    pub history: &'a RunHistory,
+    /// The probe of the chosen moment.
+    pub probe: Option<&'a Probe>,
+}
+
+/// One run of the experiment, with all its seeds. A sweep is stood for by one of its cells.
+pub struct Series<'a> {
+    pub name: &'a str,
+    pub difference: String,
+    pub color: Color32,
+    pub shown: bool,
+    pub members: Vec<Member<'a>>,
+}
+
+impl<'a> Series<'a> {
+    pub fn lead(&self) -> Member<'a> {
+        self.members[0]
+    }
+
+    pub fn entry(&self) -> usize {
+        self.lead().info.entry
+    }
+}
+
+pub struct Lineup<'a> {
+    pub series: Vec<Series<'a>>,
+    pub choices: Choices,
+    pub palette: Palette,
+    focus: usize,
+    /// Where every step so far has had this many images, time is told in steps.
+    pub images_per_step: Option<u64>,
+}
+
+impl<'a> Lineup<'a> {
+    /// Absent until there is a run.
+    pub fn new(history: &'a History, choices: &Choices, palette: Palette) -> Option<Self> {
+        let members =
+            history.runs().map(|(info, history)| Member { info, history, probe: history.probe_at(choices.scrub) });
+        let entries =
+            members.into_group_map_by(|member| member.info.entry).into_iter().sorted_by_key(|(entry, _)| *entry);
+        let of_one_cell = |(_, members): (usize, Vec<Member<'a>>)| {
+            let focused = members.iter().find(|member| Some(member.info.id) == choices.focus);
+            let cell =
+                &focused.or(members.iter().rfind(|member| member.probe.is_some())).unwrap_or(&members[0]).info.cell;
+            members.iter().filter(|member| member.info.cell == *cell).copied().collect_vec()
+        };
+        let groups = entries.map(of_one_cell).collect_vec();
+        let leads = groups.iter().map(|members| members[0].info).collect_vec();
+        let focus =
+            groups.iter().position(|members| members.iter().any(|member| Some(member.info.id) == choices.focus));
+        let focus = focus.or((!groups.is_empty()).then_some(0))?;
+
+        let (mut taken, mut spares) = (Vec::new(), 0..);
+        let mut series = Vec::new();
+        for (entry, members) in groups.into_iter().enumerate() {
+            let info = members[0].info;
+            let kind =
+                info.norms.iter().map(|norm| norm.kind).all_equal_value().ok().filter(|kind| !taken.contains(kind));
+            taken.extend(kind);
+            series.push(Series {
+                name: &history.roster.experiment.runs[entry].name,
+                difference: describe_run(info, &leads),
+                color: kind.map_or_else(|| palette.spare(spares.next().unwrap_or(0)), |kind| palette.norm(kind)),
+                shown: entry == focus || (entry < READABLE_RUNS) != choices.toggled.contains(&entry),
+                members,
+            });
+        }
+        let steady = |series: &Series<'_>| {
+            let (Member { info, history, .. }, each) = (series.lead(), series.lead().info.settings.images_per_step());
+            (history.now.images == history.now.step * each
+                && info.marks.iter().all(|(change, images)| *images == change.step * each))
+            .then_some(each)
+        };
+        let images_per_step = series.iter().filter(|series| series.shown).map(steady).all_equal_value().ok().flatten();
+        Some(Self { series, choices: choices.clone(), palette, focus, images_per_step })
+    }
+
+    pub fn focus(&self) -> &Series<'a> {
+        &self.series[self.focus]
+    }
+
+    pub fn shown(&self) -> impl Iterator<Item = &Series<'a>> {
+        self.series.iter().filter(|series| series.shown)
+    }
+
+    /// With one run on screen, colour tells its layers' normalizers apart. With more, it tells the runs apart.
+    pub fn is_comparison(&self) -> bool {
+        self.shown().nth(1).is_some()
+    }
+
+    pub fn time(&self, moment: Moment) -> f64 {
+        (if self.images_per_step.is_some() { moment.step } else { moment.images }) as f64
+    }
+
+    pub fn time_of_images(&self, images: u64) -> f64 {
+        images as f64 / self.images_per_step.unwrap_or(1) as f64
+    }
+
+    pub fn images_at(&self, time: f64) -> u64 {
+        time.round() as u64 * self.images_per_step.unwrap_or(1)
+    }
+}

@@ -1,0 +1,96 @@
+//! Colours. The normalizers' follow Okabe and Ito's set, which is safe for colour-blind readers.
+
+use egui::Color32;
+
+use crate::norm::Kind;
+
+#[derive(Clone, Copy)]
+pub struct Palette {
+    pub dark: bool,
+    pub page: Color32,
+    pub card: Color32,
+    pub line: Color32,
+    pub text: Color32,
+    pub muted: Color32,
+    pub accent: Color32,
+    pub good: Color32,
+    pub warn: Color32,
+    pub bad: Color32,
+}
+
+const fn rgb(hex: u32) -> Color32 {
+    Color32::from_rgb((hex >> 16) as u8, (hex >> 8) as u8, hex as u8)
+}
+
+impl Palette {
+    pub const LIGHT: Self = Self {
+        dark: false,
+        page: rgb(0xf3f4f6),
+        card: rgb(0xffffff),
+        line: rgb(0xe1e4e9),
+        text: rgb(0x1c2330),
+        muted: rgb(0x5f6878),
+        accent: rgb(0x1f5fbf),
+        good: rgb(0x1f8a5b),
+        warn: rgb(0xb36b00),
+        bad: rgb(0xb2182b),
+    };
+    pub const DARK: Self = Self {
+        dark: true,
+        page: rgb(0x12151b),
+        card: rgb(0x1c2029),
+        line: rgb(0x323846),
+        text: rgb(0xe8ebf0),
+        muted: rgb(0x9ba4b4),
+        accent: rgb(0x79aefc),
+        good: rgb(0x52c794),
+        warn: rgb(0xf0b04e),
+        bad: rgb(0xff7a70),
+    };
+
+    fn pick(&self, [light, dark]: [u32; 2]) -> Color32 {
+        rgb(if self.dark { dark } else { light })
+    }
+
+    pub fn norm(&self, kind: Kind) -> Color32 {
+        self.pick(match kind {
+            Kind::Batch => [0x0072b2, 0x3f9fdc],
+            Kind::Layer => [0x009e73, 0x22c094],
+            Kind::Instance => [0xe69f00, 0xf0b429],
+            Kind::Group => [0xd55e00, 0xf47c2c],
+            Kind::Switch => [0xbb5f9b, 0xde8fbf],
+            Kind::SwitchMicro => [0x882255, 0xc4638f],
+            Kind::BatchChannel => [0x4a3a9c, 0xa396f0],
+            Kind::BatchChannelMicro => [0x8a7fd0, 0xcbc3fa],
+            Kind::Ghost => [0x4aa8de, 0x9ad4f5],
+            Kind::InstanceBatch => [0x8c8c26, 0xc2c24e],
+            Kind::Rms => [0x3f7f3a, 0x8ccf78],
+            Kind::Fixed => [0x8a5a2b, 0xc79a6b],
+            Kind::None => [0x808893, 0x8f97a3],
+        })
+    }
+
+    /// For runs that no single normalizer stands for.
+    pub fn spare(&self, index: usize) -> Color32 {
+        let spares = [
+            [0x262b35, 0xf2f2f2],
+            [0xc2185b, 0xff6fa5],
+            [0x0f8b8d, 0x4fd6d8],
+            [0xa67c00, 0xe8cf5a],
+            [0x7b3fe4, 0xb794ff],
+            [0x6b7785, 0x94a3b8],
+        ];
+        self.pick(spares[index % spares.len()])
+    }
+
+    /// From the bad end at 0, through the card's own colour at a half, to blue at 1.
+    pub fn diverging(&self, share: f32) -> Color32 {
+        let (middle, end) =
+            (self.pick([0xf1efec, 0x343a47]), if share < 0.5 { self.bad } else { self.pick([0x4c87bd, 0x6aa9e0]) });
+        middle.lerp_to_gamma(end, (2.0 * share - 1.0).abs().min(1.0).powf(1.2))
+    }
+
+    pub fn sequential(&self, share: f32) -> Color32 {
+        self.pick([0xf4f7fb, 0x232936]).lerp_to_gamma(self.pick([0x6fa8dc, 0x2f6fb0]), share.clamp(0.0, 1.0))
+    }
+}

@@ -1,0 +1,90 @@
+//! Proximity to elimination singularities.
+
+use super::{Axis, Block, Card, Figure, Lineup, Mark, Pen, Point, Scale, Swatch};
+use crate::{
+    diagnostics::{DEAD_BELOW, Metric, Probe},
+    findings::Topic,
+};
+
+pub fn card(lineup: &Lineup<'_>) -> Card {
+    let reading = "A channel that hardly ever fires is close to elimination, and stops learning.";
+    let ramp = (0..=8).map(|step| lineup.palette.diverging(step as f32 / 8.0)).collect();
+    let mut over_time = lineup.layers_over_time(Metric::Proximity, Axis::new("proximity", Scale::Linear, &[0.0, 0.25]));
+    over_time.marks.push(lineup.healthy(0.0, ""));
+    Card::new(Topic::Proximity, "Singularity proximity", "our measure, after Qiao et al.", reading)
+        .key(Swatch::Ramp(ramp), "fires never to always (× dead)")
+        .key(lineup.healthy_key(), "healthy")
+        .showing([firing_map(lineup), over_time])
+}
+
+/// Each layer is a column of its channels, stretched to the same height.
+fn firing_map(lineup: &Lineup<'_>) -> Figure {
+    let mut figure = lineup.layer_figure(Axis::new(lineup.of_focus("channels"), Scale::Hidden, &[0.0, 1.0]));
+    let (mut cells, mut dead) = (Vec::new(), Vec::new());
+    for (layer, channels) in
+        (1..).map(f64::from).zip(lineup.focus().lead().probe.iter().flat_map(|probe| &probe.channels))
+    {
+        let height = 1.0 / channels.len() as f64;
+        for (index, channel) in channels.iter().enumerate() {
+            let top = 1.0 - index as f64 * height;
+            cells.push(Block {
+                x: [layer - 0.44, layer + 0.44],
+                y: [top - height, top],
+                color: lineup.palette.diverging(channel.firing),
+                text: String::new(),
+            });
+            if channel.firing < DEAD_BELOW as f32 {
+                dead.push([layer, top - height / 2.0]);
+            }
+        }
+    }
+    figure.marks.push(Mark::Cells(cells));
+    figure.marks.push(Mark::Dots {
+        name: "dead channel".to_owned(),
+        points: dead,
+        color: lineup.palette.card,
+        shape: Mark::CROSS,
+        filled: true,
+    });
+    figure
+}
+
+/// Where a network lies among the spreads that `fixed` can set.
+pub(super) fn place(probe: &Probe) -> Option<Point> {
+    Some([probe.overall(Metric::SigmaMu)?, probe.overall(Metric::SigmaSigma)?].map(f64::from))
+}
+
+pub fn position(lineup: &Lineup<'_>) -> Card {
+    /// The path is drawn through about this many probes.
+    const PATH_POINTS: usize = 100;
+    let reading =
+        "How far channels differ in mean and in scale after normalizing. The singularities lie away from the origin.";
+    let (x, y) =
+        (Axis::new("sigma_mu", Scale::Linear, &[0.0, 0.5]), Axis::new("sigma_sigma", Scale::Linear, &[0.0, 0.3]));
+    let mut figure = Figure { x, y, marks: Vec::new() };
+    for series in lineup.shown() {
+        let (lead, name) = (series.lead(), series.name.to_owned());
+        let Some(probe) = lead.probe else { continue };
+        let past = &lead.history.probes[..lead.history.probes.partition_point(|earlier| earlier.step < probe.step)];
+        // At step 0 the estimates are blank, so the place is that of a network with no normalizer.
+        let path = past.iter().skip(1).step_by(past.len() / PATH_POINTS + 1).chain([probe]).filter_map(place).collect();
+        figure.marks.push(Mark::Line {
+            name: name.clone(),
+            points: path,
+            pen: Pen::new(series.color.gamma_multiply(0.5), 1.2),
+        });
+        figure.marks.push(Mark::Dots {
+            name,
+            points: place(probe).into_iter().collect(),
+            color: series.color,
+            shape: series.entry(),
+            filled: true,
+        });
+    }
+    Card::new(Topic::Position, "Place on the singularity map", "our measure", reading)
+        .key(
+            Swatch::Line(Pen::new(lineup.palette.muted, 1.2)),
+            "path since the first probe after step 0; mean of layers",
+        )
+        .showing([figure])
+}

@@ -1,0 +1,234 @@
+//! The two shapes that most plots take: a metric by layer at one moment, and a metric over time.
+
+use egui::Color32;
+use itertools::Itertools;
+
+use super::{Axis, Dash, Figure, Lineup, Mark, Meaning, Pen, Point, Scale, Series, Swatch, describe_change};
+use crate::{
+    diagnostics::Metric,
+    lab::{RunHistory, Scope},
+};
+
+/// The mean, the lowest and the highest of some values.
+pub fn spread(values: impl Iterator<Item = f64>) -> Option<[f64; 3]> {
+    let values = values.filter(|value| value.is_finite()).collect_vec();
+    let (low, high) = values.iter().copied().minmax().into_option()?;
+    Some([values.iter().sum::<f64>() / values.len() as f64, low, high])
+}
+
+/// A line through the means, over the range of the seeds if there are several.
+pub fn mean_and_range(name: &str, points: &[(f64, [f64; 3])], pen: Pen) -> Vec<Mark> {
+    let band = points.iter().any(|(_, [_, low, high])| low < high).then(|| Mark::Band {
+        points: points.iter().map(|(x, [_, low, high])| [*x, *low, *high]).collect(),
+        color: pen.color.gamma_multiply(0.16),
+    });
+    let line =
+        Mark::Line { name: name.to_owned(), points: points.iter().map(|(x, [mean, ..])| [*x, *mean]).collect(), pen };
+    band.into_iter().chain([line]).collect()
+}
+
+pub fn means(points: &[(f64, [f64; 3])]) -> Vec<Point> {
+    points.iter().map(|(x, [mean, ..])| [*x, *mean]).collect()
+}
+
+fn interpolate(points: &[Point], x: f64) -> Option<f64> {
+    let after = points.partition_point(|point| point[0] < x);
+    let [right_x, right] = *points.get(after)?;
+    let Some([left_x, left]) = after.checked_sub(1).map(|before| points[before]) else {
+        return (right_x == x).then_some(right);
+    };
+    Some(left + (right - left) * (x - left_x) / (right_x - left_x))
+}
+
+impl Series<'_> {
+    pub fn by_layer(&self, metric: Metric) -> Vec<(f64, [f64; 3])> {
+        let at = |layer: u16| {
+            spread(self.members.iter().filter_map(|member| member.probe?.value(Some(layer), metric)).map(f64::from))
+        };
+        (1..=self.lead().info.norms.len() as u16).filter_map(|layer| Some((f64::from(layer), at(layer)?))).collect()
+    }
+}
+
+impl Lineup<'_> {
+    pub fn any_layer_has(&self, metric: Metric) -> bool {
+        self.shown().any(|series| series.lead().probe.is_none_or(|probe| probe.by_layer(metric).next().is_some()))
+    }
+
+    /// The colour of the normalizer that a layer of the focused run has at the chosen moment.
+    pub fn layer_color(&self, layer: u16) -> Color32 {
+        let lead = self.focus().lead();
+        let norms = lead.probe.map_or(&lead.info.norms, |probe| &probe.norms);
+        self.palette.norm(norms[usize::from(layer) - 1].kind)
+    }
+
+    pub fn layer_figure(&self, y: Axis) -> Figure {
+        let depth = self.shown().map(|series| series.lead().info.norms.len()).max().unwrap_or(1);
+        let hovered = self.choices.hovered_layer.map(f64::from);
+        let shade = hovered.map(|layer| Mark::Shade {
+            x: [layer - 0.5, layer + 0.5],
+            color: self.palette.accent.gamma_multiply(0.14),
+        });
+        Figure { x: Axis::counting("layer", Meaning::Layer, depth), y, marks: shade.into_iter().collect() }
+    }
+
+    /// A line with a dot at each layer, for each run on screen. A dashed one has hollow dots.
+    pub fn layer_lines(&self, metric: Metric, dash: Dash) -> Vec<Mark> {
+        let (mut marks, filled) = (Vec::new(), dash == Dash::Solid);
+        for series in self.shown() {
+            let (points, name) = (series.by_layer(metric), format!("{}: {}", series.name, metric.name()));
+            let color = if self.is_comparison() {
+                series.color
+            } else if filled {
+                self.palette.text
+            } else {
+                self.palette.muted
+            };
+            marks.extend(mean_and_range(&name, &points, Pen::new(color, if filled { 1.8 } else { 1.2 }).with(dash)));
+            let by_color = means(&points)
+                .into_iter()
+                .map(|point| (if self.is_comparison() { color } else { self.layer_color(point[0] as u16) }, point));
+            for (color, points) in &by_color.chunk_by(|(color, _)| *color) {
+                marks.push(Mark::Dots {
+                    name: name.clone(),
+                    points: points.map(|(_, point)| point).collect(),
+                    color,
+                    shape: series.entry(),
+                    filled,
+                });
+            }
+        }
+        marks
+    }
+
+    /// An empty plot over time, with a mark at each change and at the chosen moment.
+    pub fn time_figure(&self, y: Axis, label_changes: bool) -> Figure {
+        /// Older marks stay, but their labels would pile up.
+        const LABELLED: usize = 3;
+        let now = self
+            .shown()
+            .flat_map(|series| &series.members)
+            .map(|member| self.time(member.history.now))
+            .fold(10.0, f64::max);
+        let title = if self.images_per_step.is_some() { "step" } else { "images seen" };
+        let changes = self
+            .shown()
+            .flat_map(|series| series.lead().info.marks.iter().map(move |(change, images)| (*images, change, series)));
+        // A fork carries the changes made before it.
+        let changes = changes
+            .sorted_by_key(|(images, ..)| *images)
+            .coalesce(|a, b| if (a.0, a.1) == (b.0, b.1) { Ok(a) } else { Err((a, b)) })
+            .collect_vec();
+        let mut marks = Vec::new();
+        for (index, (images, change, series)) in changes.iter().enumerate() {
+            let color = if self.is_comparison() { series.color } else { self.palette.muted };
+            let labelled = label_changes && index + LABELLED >= changes.len();
+            let label = if labelled { describe_change(change, series.lead().history) } else { String::new() };
+            marks.push(Mark::Vertical {
+                x: self.time_of_images(*images),
+                pen: Pen::new(color, 1.0).with(Dash::Dashed),
+                label,
+            });
+        }
+        let scrubbed = self.choices.scrub.and(self.focus().lead().probe).map(|probe| self.time_of_images(probe.images));
+        marks.extend(scrubbed.map(|x| Mark::Vertical {
+            x,
+            pen: Pen::new(self.palette.accent, 2.0),
+            label: String::new(),
+        }));
+        Figure { x: Axis { meaning: Meaning::Time, ..Axis::new(title, Scale::Linear, &[0.0, now]) }, y, marks }
+    }
+
+    pub fn stretches(&self, history: &RunHistory, scope: Scope, metric: Metric) -> Vec<Vec<Point>> {
+        let stretches = history.trace(scope, metric).map(|trace| trace.stretches()).unwrap_or_default();
+        stretches
+            .iter()
+            .map(|stretch| stretch.iter().map(|(moment, value)| [self.time(*moment), f64::from(*value)]).collect())
+            .collect()
+    }
+
+    pub fn time_line(&self, series: &Series<'_>, scope: Scope, metric: Metric, pen: Pen) -> Vec<Mark> {
+        let name = match scope {
+            Scope::Overall => format!("{}: {}", series.name, metric.name()),
+            Scope::Layer(layer) => format!("{}: {}, layer {layer}", series.name, metric.name()),
+        };
+        // The seed that got furthest sets the points, so one that diverged does not cut the line short.
+        let members = series.members.iter().sorted_by_key(|member| std::cmp::Reverse(member.history.now.step));
+        let mut seeds = members.map(|member| self.stretches(member.history, scope, metric));
+        let (lead, others) =
+            (seeds.next().unwrap_or_default(), seeds.map(|stretches| stretches.concat()).collect_vec());
+        let over_seeds = |[x, value]: Point| match others.is_empty() {
+            true => Some((x, [value; 3])),
+            false => Some((x, spread(others.iter().filter_map(|points| interpolate(points, x)).chain([value]))?)),
+        };
+        let marks = |stretch: Vec<Point>| match stretch[..] {
+            [_] => vec![Mark::Dots {
+                name: name.clone(),
+                points: stretch,
+                color: pen.color,
+                shape: series.entry(),
+                filled: true,
+            }],
+            _ => mean_and_range(&name, &stretch.into_iter().filter_map(over_seeds).collect_vec(), pen),
+        };
+        lead.into_iter().flat_map(marks).collect()
+    }
+
+    /// The hovered layer if there is one, else the mean over layers.
+    pub fn scope(&self) -> Scope {
+        self.choices.hovered_layer.map_or(Scope::Overall, Scope::Layer)
+    }
+
+    pub fn scope_title(&self) -> String {
+        self.choices.hovered_layer.map_or("mean of layers".to_owned(), |layer| format!("layer {layer}"))
+    }
+
+    /// One run gets a line for each layer. Several get a line each.
+    pub fn layers_over_time(&self, metric: Metric, mut y: Axis) -> Figure {
+        if self.is_comparison() {
+            y.title = self.scope_title();
+            let mut figure = self.time_figure(y, false);
+            figure.marks.extend(
+                self.shown()
+                    .flat_map(|series| self.time_line(series, self.scope(), metric, Pen::new(series.color, 1.8))),
+            );
+            return figure;
+        }
+        let (mut figure, hovered) = (self.time_figure(y, false), self.choices.hovered_layer);
+        for layer in (1..=self.focus().lead().info.norms.len() as u16).sorted_by_key(|layer| Some(*layer) == hovered) {
+            let (strength, width) = match hovered {
+                None => (0.8, 1.3),
+                Some(hovered) if hovered == layer => (1.0, 2.4),
+                Some(_) => (0.2, 1.0),
+            };
+            let pen = Pen::new(self.layer_color(layer).gamma_multiply(strength), width);
+            figure.marks.extend(self.time_line(self.focus(), Scope::Layer(layer), metric, pen));
+        }
+        figure
+    }
+
+    pub fn healthy(&self, y: f64, label: &str) -> Mark {
+        Mark::Horizontal { y, pen: Pen::new(self.palette.good, 1.2).with(Dash::Dotted), label: label.to_owned() }
+    }
+
+    pub fn healthy_key(&self) -> Swatch {
+        Swatch::Line(Pen::new(self.palette.good, 1.2).with(Dash::Dotted))
+    }
+
+    /// The focused run's normalizers and their colours, where colour stands for them.
+    pub fn norm_keys(&self) -> Vec<(Swatch, String)> {
+        let lead = self.focus().lead();
+        let kinds = lead
+            .probe
+            .map_or(&lead.info.norms, |probe| &probe.norms)
+            .iter()
+            .map(|norm| norm.kind)
+            .unique()
+            .filter(|_| !self.is_comparison());
+        kinds.map(|kind| (Swatch::Fill(self.palette.norm(kind)), kind.entry().label.to_owned())).collect()
+    }
+
+    /// An axis title that names the focused run, where others are on screen too.
+    pub fn of_focus(&self, title: &str) -> String {
+        if self.is_comparison() { format!("{title} of {}", self.focus().name) } else { title.to_owned() }
+    }
+}

@@ -1,0 +1,212 @@
+//! A sweep's final results, as curves or as a map.
+
+use itertools::Itertools;
+
+use super::{
+    Axis, Block, Card, Dash, Figure, Lineup, Mark, Pen, Scale, Swatch, number,
+    proximity::place,
+    series::{mean_and_range, means, spread},
+};
+use crate::{
+    diagnostics::Metric,
+    experiment::{self, Value},
+    lab::{History, RunHistory, RunId, RunInfo, Status},
+    norm::Norm,
+};
+
+/// What a sweep can plot: a label, a metric (the mean over layers where it has one), and whether it is turned into an error.
+pub const SWEEP_METRICS: &[(&str, Metric, bool)] = &[
+    ("test accuracy", Metric::TestAccuracy, false),
+    ("test error", Metric::TestAccuracy, true),
+    ("accuracy with exact statistics", Metric::TestAccuracyExact, false),
+    ("test loss", Metric::TestLoss, false),
+    ("proximity", Metric::Proximity, false),
+    ("dead channels", Metric::DeadFraction, false),
+    ("StatDiff", Metric::StatDiff, false),
+    ("relative ESM", Metric::EsmRelative, false),
+    ("ESM of the deviation", Metric::EsmSigma, false),
+    ("SN's weight on BN's mean", Metric::SnMeanBn, false),
+    ("SN's weight on BN's variance", Metric::SnVarBn, false),
+];
+
+pub struct Sweep<'a> {
+    pub axes: &'a [experiment::Axis],
+    runs: Vec<(&'a RunInfo, &'a RunHistory)>,
+}
+
+impl<'a> Sweep<'a> {
+    /// The focused run's sweep, or else the first there is.
+    pub fn find(history: &'a History, focus: usize) -> Option<Self> {
+        let entries = &history.roster.experiment.runs;
+        let entry = [focus].into_iter().chain(0..entries.len()).find(|entry| !entries[*entry].sweep.is_empty())?;
+        Some(Self {
+            axes: &entries[entry].sweep,
+            runs: history.runs().filter(|(info, _)| info.entry == entry).collect(),
+        })
+    }
+
+    /// Cells ended, cells in all, and the share of the work that is done.
+    pub fn progress(&self) -> (usize, usize, f32) {
+        let done = |(info, history): &(&RunInfo, &RunHistory)| match info.status {
+            Status::Running => history.now.step as f32 / info.last_step.unwrap_or(1).max(1) as f32,
+            _ => 1.0,
+        };
+        let ended = self.runs.iter().filter(|(info, _)| info.status != Status::Running).count();
+        (ended, self.runs.len(), self.runs.iter().map(done).sum::<f32>() / self.runs.len() as f32)
+    }
+
+    /// Two numeric keys read best as a map, and anything else as curves.
+    pub fn suits_map(&self) -> bool {
+        self.axes.len() == 2 && self.axes.iter().all(|axis| numbers(axis).is_some())
+    }
+
+    fn cell(&self, place: [usize; 2]) -> impl Iterator<Item = &(&'a RunInfo, &'a RunHistory)> {
+        let is_at = move |info: &RunInfo| {
+            info.cell
+                .iter()
+                .zip(self.axes)
+                .zip(place)
+                .all(|(((_, value), axis), index)| axis.values.get(index) == Some(value))
+        };
+        self.runs.iter().filter(move |(info, _)| is_at(info))
+    }
+
+    pub fn run_at(&self, place: [usize; 2]) -> Option<RunId> {
+        self.cell(place).next().map(|(info, _)| info.id)
+    }
+
+    /// The result over the seeds that have finished, and the number that diverged.
+    fn result(&self, place: [usize; 2], (_, metric, inverted): (&str, Metric, bool)) -> (Option<[f64; 3]>, usize) {
+        let finished = self.cell(place).filter(|(info, _)| info.status == Status::Finished);
+        let values = finished.filter_map(|(_, history)| history.probes.last()?.overall(metric)).map(f64::from);
+        (
+            spread(values.map(|value| if inverted { 1.0 - value } else { value })),
+            self.cell(place).filter(|(info, _)| info.status.trouble().is_some()).count(),
+        )
+    }
+
+    pub fn card(&self, lineup: &Lineup<'_>, shown: usize, as_map: bool) -> Card {
+        let plotted = SWEEP_METRICS[shown];
+        let is_share = ![Metric::TestLoss, Metric::Proximity, Metric::StatDiff, Metric::EsmRelative, Metric::EsmSigma]
+            .contains(&plotted.1);
+        let keys = self.axes.iter().map(|axis| &axis.key).join(" and ");
+        let seeds = self.runs[0].0.settings.seeds;
+        let over = if seeds > 1 { format!("the mean of {seeds} seeds") } else { "one seed".to_owned() };
+        let reading = format!("Each result is {over} at the end of training. A cross marks divergence.");
+        let card = Card { title: format!("Sweep over {keys}"), reading, ..Card::default() };
+        if as_map && self.axes.len() == 2 {
+            self.map(card, lineup, plotted, is_share)
+        } else {
+            self.curves(card, lineup, plotted, is_share)
+        }
+    }
+
+    fn named_axis(&self, index: usize) -> Axis {
+        let axis = &self.axes[index];
+        let names =
+            axis.values.iter().map(|value| if value.is_empty() { "none".to_owned() } else { value.clone() }).collect();
+        Axis::new(&axis.key, Scale::Named(names), &[-0.5, axis.values.len() as f64 - 0.5])
+    }
+
+    fn curves(&self, mut card: Card, lineup: &Lineup<'_>, plotted: (&str, Metric, bool), is_share: bool) -> Card {
+        let y = Axis::new(plotted.0, if is_share { Scale::Percent } else { Scale::Linear }, &[]);
+        let mut figure = Figure { x: self.named_axis(0), y, marks: Vec::new() };
+        let (mut taken, mut diverged) = (Vec::new(), Vec::new());
+        for curve in 0..self.axes.get(1).map_or(1, |axis| axis.values.len()) {
+            let name =
+                self.axes.get(1).map_or(plotted.0.to_owned(), |axis| format!("{} {}", axis.key, axis.values[curve]));
+            let kind = self
+                .axes
+                .get(1)
+                .and_then(|axis| Norm::parse(&axis.values[curve]).ok())
+                .map(|norm| norm.kind)
+                .filter(|kind| !taken.contains(kind));
+            let color = kind.map_or(lineup.palette.spare(curve - taken.len()), |kind| lineup.palette.norm(kind));
+            taken.extend(kind);
+            let results =
+                (0..self.axes[0].values.len()).map(|x| (x as f64, self.result([x, curve], plotted))).collect_vec();
+            let points = results.iter().filter_map(|(x, (result, _))| Some((*x, (*result)?))).collect_vec();
+            diverged.extend(
+                results.iter().filter(|(_, (_, failures))| *failures > 0).map(|(x, _)| (*x, color, name.clone())),
+            );
+            figure.marks.extend(mean_and_range(&name, &points, Pen::new(color, 2.2)));
+            figure.marks.push(Mark::Dots {
+                name: name.clone(),
+                points: means(&points),
+                color,
+                shape: curve,
+                filled: true,
+            });
+            card = card.key(Swatch::Line(Pen::new(color, 2.2)), name);
+        }
+        for (x, color, name) in diverged {
+            figure.marks.push(Mark::Vertical {
+                x,
+                pen: Pen::new(color, 1.0).with(Dash::Dotted),
+                label: format!("× {name} diverged"),
+            });
+        }
+        card.showing([figure])
+    }
+
+    fn map(&self, mut card: Card, lineup: &Lineup<'_>, plotted: (&str, Metric, bool), is_share: bool) -> Card {
+        let places = (0..self.axes[0].values.len()).cartesian_product(0..self.axes[1].values.len());
+        let results = places.map(|(x, y)| ([x as f64, y as f64], self.result([x, y], plotted))).collect_vec();
+        let [_, low, high] =
+            spread(results.iter().filter_map(|(_, (result, _))| Some(result.as_ref()?[0]))).unwrap_or_default();
+        let write = |value: f64| if is_share { format!("{:.1}%", 100.0 * value) } else { number(value) };
+        let palette = lineup.palette;
+        let cell = |([x, y], (result, failures)): &([f64; 2], (Option<[f64; 3]>, usize))| {
+            let (color, text) = match (result, failures) {
+                (Some([mean, ..]), _) => (
+                    palette.sequential(((mean - low) / (high - low).max(1e-9)) as f32),
+                    write(*mean) + &" ×".repeat(*failures),
+                ),
+                (None, 0) => (palette.page, String::new()),
+                (None, _) => (palette.card.lerp_to_gamma(palette.bad, 0.25), "× diverged".to_owned()),
+            };
+            Block { x: [x - 0.49, x + 0.49], y: [y - 0.485, y + 0.485], color, text }
+        };
+        let mut figure = Figure {
+            x: self.named_axis(0),
+            y: self.named_axis(1),
+            marks: vec![Mark::Cells(results.iter().map(cell).collect())],
+        };
+        card = card.key(
+            Swatch::Ramp((0..=4).map(|step| palette.sequential(step as f32 / 4.0)).collect()),
+            format!("{}, {} to {}", plotted.0, write(low), write(high)),
+        );
+        for series in lineup.shown().filter(|series| series.lead().info.cell.is_empty()) {
+            let Some(at) =
+                series.lead().probe.filter(|probe| probe.step > 0).and_then(place).and_then(|place| self.locate(place))
+            else {
+                continue;
+            };
+            figure.marks.push(Mark::Dots {
+                name: series.name.to_owned(),
+                points: vec![at],
+                color: series.color,
+                shape: series.entry(),
+                filled: true,
+            });
+            figure.marks.push(Mark::Label { at, text: series.name.to_owned(), color: series.color });
+            card = card.key(Swatch::Fill(series.color), format!("where {} is now", series.name));
+        }
+        card.showing([figure])
+    }
+
+    /// A live run's place among the cells, if this is the map of `sigma_mu` and `sigma_sigma`.
+    fn locate(&self, spreads: [f64; 2]) -> Option<[f64; 2]> {
+        let along = |axis: &experiment::Axis| {
+            let value = spreads[["sigma_mu", "sigma_sigma"].iter().position(|key| *key == axis.key)?];
+            let ticks = numbers(axis).filter(|ticks| ticks.len() > 1 && ticks.is_sorted())?;
+            let left = ticks.partition_point(|tick| *tick <= value).clamp(1, ticks.len() - 1) - 1;
+            Some(left as f64 + (value - ticks[left]) / (ticks[left + 1] - ticks[left]))
+        };
+        Some([along(&self.axes[0])?, along(&self.axes[1])?])
+    }
+}
+
+fn numbers(axis: &experiment::Axis) -> Option<Vec<f64>> {
+    axis.values.iter().map(|value| value.parse().ok()).collect()
+}

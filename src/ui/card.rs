@@ -1,0 +1,135 @@
+//! A card: its title, its sentence, its legend and its figures.
+
+use egui::{Align, Layout, Rect, RichText, Stroke, Ui, UiBuilder, vec2};
+
+use super::{
+    figure::{self, Pointer},
+    theme,
+    view::{Frame, Page},
+    widgets::legend_entry,
+};
+use crate::{
+    findings::Topic,
+    plots::{Card, Meaning, Vacancy},
+};
+
+/// A card narrower than this stacks its figures.
+pub const SIDE_BY_SIDE: f32 = 400.0;
+const SPOTLIGHT_SECONDS: f64 = 2.0;
+
+/// Draws a card's frame and heading in `rect`, and gives the rest of it to `body`.
+pub fn shell<R>(
+    ui: &mut Ui,
+    frame: &mut Frame<'_>,
+    rect: Rect,
+    card: &Card,
+    body: impl FnOnce(&mut Ui, &mut Frame<'_>) -> R,
+) -> Option<R> {
+    if !ui.is_rect_visible(rect) {
+        return None;
+    }
+    let (palette, now) = (frame.lineup.palette, ui.input(|input| input.time));
+    let mut border = theme::card_frame(palette);
+    if frame.view.spotlight.is_some_and(|(topic, since)| Some(topic) == card.topic && now - since < SPOTLIGHT_SECONDS) {
+        border.stroke = Stroke::new(2.5, palette.accent);
+        ui.ctx().request_repaint_after_secs(0.25);
+    }
+    ui.painter().add(border.paint(rect - border.inner_margin - egui::Margin::same(1)));
+    let ui = &mut ui.new_child(
+        UiBuilder::new().id_salt(&card.title).max_rect(rect - border.inner_margin).layout(Layout::top_down(Align::Min)),
+    );
+    ui.shrink_clip_rect(rect);
+    ui.spacing_mut().item_spacing.y = 2.0;
+    ui.spacing_mut().interact_size.y = 14.0;
+    let legend = |ui: &mut Ui| card.legend.iter().for_each(|(swatch, label)| legend_entry(ui, swatch, label));
+    ui.horizontal_wrapped(|ui| {
+        ui.set_row_height(19.0);
+        ui.label(theme::strong(&card.title, 14.0));
+        if !card.credit.is_empty() {
+            ui.label(theme::muted(ui, card.credit).size(11.0));
+        }
+        if card.reading.is_empty() {
+            legend(ui);
+        } else if card.topic == Some(Topic::Esm) && card.vacancy.is_none() {
+            esm_controls(ui, frame);
+        }
+    });
+    if !card.reading.is_empty() {
+        ui.label(RichText::new(&card.reading).size(theme::SMALL));
+        ui.horizontal_wrapped(legend);
+    }
+    ui.add_space(3.0);
+    Some(body(ui, frame))
+}
+
+fn esm_controls(ui: &mut Ui, frame: &mut Frame<'_>) {
+    const WIDTH: f32 = 218.0;
+    let choices = &mut frame.view.choices;
+    ui.add_space((ui.available_size_before_wrap().x - WIDTH).max(0.0));
+    (ui.spacing_mut().button_padding, ui.spacing_mut().item_spacing.x) = (vec2(5.0, 1.0), 2.0);
+    let small = |text: &str| RichText::new(text).size(theme::SMALL);
+    for (form, name) in ["mean", "deviation", "relative"].into_iter().enumerate() {
+        if ui.selectable_label(choices.esm_form() == form, small(name)).clicked() {
+            choices.esm_form = Some(form);
+        }
+    }
+    ui.add_space(6.0);
+    ui.toggle_value(&mut choices.esm_log, small("log")).on_hover_text("A logarithmic axis");
+}
+
+/// Returns where a figure of plain values was clicked.
+pub fn show(ui: &mut Ui, frame: &mut Frame<'_>, rect: Rect, card: &Card) -> Option<[f64; 2]> {
+    shell(ui, frame, rect, card, |ui, frame| match &card.vacancy {
+        Some(vacancy) => {
+            vacant(ui, frame, vacancy);
+            None
+        }
+        None => figures(ui, frame, card),
+    })?
+}
+
+fn vacant(ui: &mut Ui, frame: &mut Frame<'_>, vacancy: &Vacancy) {
+    ui.vertical_centered(|ui| {
+        ui.add_space((ui.available_height() / 2.0 - 36.0).max(0.0));
+        ui.label(RichText::new(&vacancy.reason).color(frame.lineup.palette.muted));
+        ui.add_space(6.0);
+        if let Some((_, action)) = vacancy.remedy.as_ref().filter(|(label, _)| ui.button(label).clicked()) {
+            frame.act(action.clone());
+        }
+    });
+}
+
+fn figures(ui: &mut Ui, frame: &mut Frame<'_>, card: &Card) -> Option<[f64; 2]> {
+    const GAP: f32 = 8.0;
+    let (area, count) = (ui.available_rect_before_wrap(), card.figures.len() as f32);
+    let along =
+        if area.width() + 20.0 < SIDE_BY_SIDE && area.height() > 220.0 { vec2(0.0, 1.0) } else { vec2(1.0, 0.0) };
+    let size = area.size() - along * (area.size() - (area.size() - vec2(GAP, GAP) * (count - 1.0)) / count);
+    let mut clicked = None;
+    for (index, figure) in card.figures.iter().enumerate() {
+        let rect = Rect::from_min_size(area.min + along * (size + vec2(GAP, GAP)) * index as f32, size);
+        let pointer =
+            figure::show(&mut ui.new_child(UiBuilder::new().id_salt(index).max_rect(rect)), index, figure, size);
+        clicked = clicked.or(pointer.and_then(|pointer| follow_pointer(frame, figure.x.meaning, &pointer)));
+    }
+    clicked
+}
+
+fn follow_pointer(frame: &mut Frame<'_>, meaning: Meaning, pointer: &Pointer) -> Option<[f64; 2]> {
+    let nearest = pointer.at[0].round().max(1.0) as usize;
+    match meaning {
+        Meaning::Layer => {
+            frame.hovered_layer = Some(nearest as u16);
+            if pointer.clicked {
+                (frame.view.layer, frame.view.page) = (nearest - 1, Page::Layer);
+            }
+        }
+        Meaning::Channel if pointer.clicked => frame.view.channel = nearest - 1,
+        Meaning::Time if pointer.clicked || pointer.dragged => {
+            frame.view.choices.scrub = Some(frame.lineup.images_at(pointer.at[0].max(0.0)))
+        }
+        Meaning::Value if pointer.clicked => return Some(pointer.at),
+        _ => {}
+    }
+    None
+}

@@ -1,0 +1,264 @@
+//! Draws a [`Figure`] with egui_plot.
+
+use egui::{Align2, Color32, FontId, Mesh, Rect, RichText, Sense, Shape, Stroke, Ui, Vec2, pos2, vec2};
+use egui_plot::{
+    AxisHints, Bar, BarChart, FilledArea, GridMark, HLine, HoverPosition, Line, MarkerShape, Plot, PlotBounds,
+    PlotPoint, PlotTransform, PlotUi, Points, VLine,
+};
+use itertools::Itertools;
+
+use super::{
+    theme,
+    ticks::{label, place, ticks},
+    widgets::line_style,
+};
+use crate::plots::{Axis, Block, Figure, Mark, Meaning, Point, Scale};
+
+const MARKERS: [MarkerShape; 5] =
+    [MarkerShape::Circle, MarkerShape::Square, MarkerShape::Diamond, MarkerShape::Up, MarkerShape::Down];
+
+/// Where the pointer is, in the figure's units.
+pub struct Pointer {
+    pub at: Point,
+    pub clicked: bool,
+    pub dragged: bool,
+}
+
+fn placed(figure: &Figure, [x, y]: Point) -> Option<Point> {
+    Some([place(&figure.x.scale, x)?, place(&figure.y.scale, y)?])
+}
+
+/// The ranges that hold every mark, so that nothing is clipped.
+fn bounds(figure: &Figure) -> [[f64; 2]; 2] {
+    let mut points: Vec<Point> = Vec::new();
+    for mark in &figure.marks {
+        match mark {
+            Mark::Line { points: own, .. } | Mark::Dots { points: own, .. } => points.extend(own),
+            Mark::Band { points: own, .. } => {
+                points.extend(own.iter().flat_map(|[x, low, high]| [[*x, *low], [*x, *high]]))
+            }
+            Mark::Bars(blocks) | Mark::Cells(blocks) => {
+                points.extend(blocks.iter().flat_map(|block| [0, 1].map(|end| [block.x[end], block.y[end]])))
+            }
+            _ => {}
+        }
+    }
+    [(&figure.x, 0), (&figure.y, 1)].map(|(axis, index)| {
+        let values = points
+            .iter()
+            .map(|point| point[index])
+            .chain(axis.includes.iter().copied())
+            .filter(|value| value.is_finite());
+        let (low, high) = values
+            .filter(|value| axis.scale != Scale::Log || *value > 0.0)
+            .minmax()
+            .into_option()
+            .unwrap_or((1.0, 1.0));
+        let [low, high] = [low, high].map(|value| place(&axis.scale, value).unwrap_or(0.0));
+        let margin = match axis.scale {
+            _ if high - low <= 1e-6 * high.abs() => 0.5 * high.abs().max(1.0),
+            Scale::Count | Scale::Named(_) | Scale::Hidden => 0.0,
+            _ => (high - low) * if index == 0 { 0.02 } else { 0.06 },
+        };
+        [low - margin, high + margin]
+    })
+}
+
+fn hints<'a>(hints: AxisHints<'a>, axis: &'a Axis, color: Color32, text_size: f32) -> Vec<AxisHints<'a>> {
+    let title = RichText::new(&axis.title).size(text_size).color(color);
+    let hints = hints.label(title).formatter(|mark, _| label(&axis.scale, mark.value));
+    vec![hints.label_spacing(0.0..=1.0).tick_label_color(color).tick_label_font(FontId::proportional(text_size - 0.5))]
+}
+
+pub fn show(ui: &mut Ui, id: impl std::hash::Hash + std::fmt::Debug, figure: &Figure, size: Vec2) -> Option<Pointer> {
+    let (palette, [x_range, y_range]) = (theme::palette(ui), bounds(figure));
+    let (is_large, is_map) = (size.y > 300.0, figure.marks.iter().any(|mark| matches!(mark, Mark::Cells(_))));
+    let text_size = if is_large { 13.0 } else { 11.0 };
+    let grid = |axis: &Axis, range: [f64; 2], most: f32| {
+        let marks = ticks(&axis.scale, range, f64::from(most).max(2.0))
+            .into_iter()
+            .map(|value| GridMark { value, step_size: range[1] - range[0] })
+            .collect_vec();
+        move |_| marks.clone()
+    };
+    let x_spacing = match figure.x.scale {
+        Scale::Count => 20.0,
+        Scale::Named(_) => 36.0,
+        _ => 44.0,
+    };
+    let backdrop = ui.painter().add(Shape::Noop);
+    let plot = Plot::new(id)
+        .width(size.x)
+        .height(size.y)
+        .min_size(vec2(40.0, 40.0))
+        .allow_zoom(false)
+        .allow_scroll(false)
+        .allow_drag(false)
+        .allow_axis_zoom_drag(false)
+        .allow_boxed_zoom(false)
+        .allow_double_click_reset(false)
+        .sense(if figure.x.meaning == Meaning::Time { Sense::click_and_drag() } else { Sense::click() })
+        .show_background(false)
+        .show_crosshair(false)
+        .show_grid([false, !is_map])
+        .grid_color(palette.line)
+        .grid_fade(0.0)
+        .x_grid_spacer(grid(&figure.x, x_range, (size.x - 45.0) / x_spacing))
+        .y_grid_spacer(grid(&figure.y, y_range, (size.y - 30.0) / if is_large { 40.0 } else { 19.0 }))
+        .custom_x_axes(hints(AxisHints::new_x(), &figure.x, palette.muted, text_size))
+        .custom_y_axes(hints(
+            AxisHints::new_y().min_thickness(if figure.y.scale == Scale::Hidden { 2.0 } else { 28.0 }),
+            &figure.y,
+            palette.muted,
+            text_size,
+        ))
+        .label_formatter(|hover| match hover {
+            HoverPosition::NearDataPoint { plot_name, position, .. } if !plot_name.is_empty() => Some(format!(
+                "{plot_name}\n{} at {} {}",
+                label(&figure.y.scale, position.y),
+                figure.x.title,
+                label(&figure.x.scale, position.x)
+            )),
+            _ => None,
+        });
+    let shown = plot.show(ui, |plot| {
+        plot.set_plot_bounds(PlotBounds::from_min_max([x_range[0], y_range[0]], [x_range[1], y_range[1]]));
+        figure.marks.iter().for_each(|mark| add(plot, figure, mark, if is_large { 5.5 } else { 3.2 }));
+    });
+    ui.painter().set(backdrop, behind(figure, &shown.transform));
+    write_labels(ui, figure, &shown.transform, text_size);
+    let (response, pointer) = (&shown.response, shown.response.interact_pointer_pos().or(shown.response.hover_pos())?);
+    let at = shown.transform.value_from_position(pointer);
+    Some(Pointer { at: [at.x, at.y], clicked: response.clicked(), dragged: response.dragged() })
+}
+
+fn add<'a>(plot: &mut PlotUi<'a>, figure: &Figure, mark: &Mark, radius: f32) {
+    let all_placed = |points: &[Point]| points.iter().filter_map(|point| placed(figure, *point)).collect_vec();
+    match mark {
+        Mark::Line { name, points, pen } => {
+            plot.line(Line::new(name, all_placed(points)).color(pen.color).width(pen.width).style(line_style(pen.dash)))
+        }
+        Mark::Dots { name, points, color, shape, filled } => {
+            let shape = if *shape == Mark::CROSS { MarkerShape::Cross } else { MARKERS[shape % MARKERS.len()] };
+            plot.points(
+                Points::new(name, all_placed(points)).color(*color).shape(shape).filled(*filled).radius(radius),
+            );
+        }
+        Mark::Band { points, color } => {
+            let edges = points
+                .iter()
+                .filter_map(|[x, low, high]| Some((placed(figure, [*x, *low])?, placed(figure, [*x, *high])?)));
+            let (xs, lows, highs): (Vec<_>, Vec<_>, Vec<_>) =
+                edges.map(|(low, high)| (low[0], low[1], high[1])).multiunzip();
+            if xs.len() > 1 {
+                plot.add(FilledArea::new("", &xs, &lows, &highs).fill_color(*color).allow_hover(false));
+            }
+        }
+        Mark::Bars(blocks) => {
+            let bar = |Block { x, y, color, text }: &Block| {
+                Bar::new(x[0].midpoint(x[1]), y[1] - y[0])
+                    .base_offset(y[0])
+                    .width(x[1] - x[0])
+                    .fill(*color)
+                    .stroke(Stroke::NONE)
+                    .name(text)
+            };
+            let bars = blocks.iter().filter(|block| block.y.iter().all(|end| end.is_finite())).map(bar).collect();
+            plot.bar_chart(BarChart::new("", bars).element_formatter(Box::new(|bar, _| bar.name.clone())));
+        }
+        Mark::Vertical { x, pen, .. } => plot
+            .vline(VLine::new("", *x).color(pen.color).width(pen.width).style(line_style(pen.dash)).allow_hover(false)),
+        Mark::Horizontal { y, pen, .. } => {
+            if let Some(y) = place(&figure.y.scale, *y) {
+                plot.hline(
+                    HLine::new("", y).color(pen.color).width(pen.width).style(line_style(pen.dash)).allow_hover(false),
+                );
+            }
+        }
+        Mark::Cells(_) | Mark::Shade { .. } | Mark::Label { .. } => {}
+    }
+}
+
+fn rect_of(block: &Block, transform: &PlotTransform) -> Rect {
+    transform.rect_from_values(&PlotPoint::new(block.x[0], block.y[0]), &PlotPoint::new(block.x[1], block.y[1]))
+}
+
+/// Maps and shading, as one mesh: a map can have thousands of cells.
+fn behind(figure: &Figure, transform: &PlotTransform) -> Mesh {
+    let mut mesh = Mesh::default();
+    for mark in &figure.marks {
+        match mark {
+            Mark::Cells(blocks) => {
+                blocks.iter().for_each(|block| mesh.add_colored_rect(rect_of(block, transform), block.color))
+            }
+            Mark::Shade { x, color } => {
+                let [left, right] = x.map(|x| transform.position_from_point_x(x));
+                mesh.add_colored_rect(
+                    Rect::from_x_y_ranges(left..=right, transform.frame().y_range()).intersect(*transform.frame()),
+                    *color,
+                );
+            }
+            _ => {}
+        }
+    }
+    mesh
+}
+
+fn write_labels(ui: &Ui, figure: &Figure, transform: &PlotTransform, size: f32) {
+    let (frame, palette, font) = (*transform.frame(), theme::palette(ui), FontId::proportional(size));
+    let painter = ui.painter().with_clip_rect(frame.expand2(vec2(0.0, 8.0)).intersect(ui.clip_rect()));
+    let mut rows = (0..).map(|row| frame.top() + (size + 3.0) * row as f32);
+    for mark in &figure.marks {
+        match mark {
+            Mark::Cells(blocks) => {
+                for block in blocks.iter().filter(|block| !block.text.is_empty()) {
+                    // Low in the cell, which leaves its centre to the marks that lie on the map.
+                    painter.text(
+                        rect_of(block, transform).lerp_inside([0.5, 0.75]),
+                        Align2::CENTER_CENTER,
+                        &block.text,
+                        font.clone(),
+                        palette.text,
+                    );
+                }
+            }
+            Mark::Vertical { x, pen, label } if !label.is_empty() => {
+                let (x, text) = (
+                    transform.position_from_point_x(*x),
+                    painter.layout_no_wrap(label.clone(), font.clone(), pen.color),
+                );
+                let left = if x + text.size().x + 4.0 < frame.right() {
+                    x + 4.0
+                } else {
+                    (x - text.size().x - 4.0).max(frame.left())
+                };
+                let corner = pos2(left, rows.next().unwrap_or_default());
+                painter.rect_filled(
+                    Rect::from_min_size(corner, text.size()).expand(1.0),
+                    2.0,
+                    palette.card.gamma_multiply(0.85),
+                );
+                painter.galley(corner, text, pen.color);
+            }
+            Mark::Horizontal { y, pen, label } if !label.is_empty() => {
+                painter.text(
+                    pos2(frame.right() - 2.0, transform.position_from_point_y(*y) - 1.0),
+                    Align2::RIGHT_BOTTOM,
+                    label,
+                    font.clone(),
+                    pen.color,
+                );
+            }
+            Mark::Label { at, text, color } => {
+                painter.text(
+                    transform.position_from_point(&(*at).into()) - vec2(0.0, size / 2.5),
+                    Align2::CENTER_BOTTOM,
+                    text,
+                    font.clone(),
+                    *color,
+                );
+            }
+            _ => {}
+        }
+    }
+}

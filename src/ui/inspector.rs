@@ -1,0 +1,228 @@
+//! The layer page: what is averaged, the formula with live numbers, distributions and feature maps.
+
+use egui::{
+    Align, Color32, ColorImage, Layout, Rect, RichText, Sense, Stroke, TextureHandle, TextureOptions, Ui, UiBuilder,
+    vec2,
+};
+use itertools::Itertools;
+
+use super::{card, pool_picture, theme, view::Frame};
+use crate::{
+    diagnostics::{Inspection, Metric, StageNumbers},
+    net::Layer,
+    norm::{Source, Stage},
+    plots::{self, Card, Palette, number},
+};
+
+pub fn show(ui: &mut Ui, frame: &mut Frame<'_>, places: &[Rect]) {
+    let (lineup, number) = (frame.lineup, frame.view.layer as u16 + 1);
+    let info = lineup.focus().lead().info;
+    let Some(layer) = info.architecture().ok().and_then(|net| net.main_path().nth(frame.view.layer).cloned()) else {
+        return;
+    };
+    let channel = frame.view.channel.min(layer.conv.output.channels - 1);
+    let inspection = frame
+        .history
+        .inspection
+        .as_ref()
+        .filter(|(run, inspection)| *run == info.id && inspection.layer == number)
+        .map(|(_, inspection)| inspection);
+    let inspection = inspection.filter(|_| lineup.choices.scrub.is_none());
+
+    let reading =
+        "Each tile is one channel of one image. Point at one to light the values that share its statistic.".to_owned();
+    let card = Card {
+        title: format!("What {} averages over in layer {number}", layer.norm.label()),
+        reading,
+        ..Card::default()
+    };
+    card::shell(ui, frame, places[0], &card, |ui, frame| {
+        let area = ui.available_rect_before_wrap();
+        let (picture, words) = if area.width() < card::SIDE_BY_SIDE {
+            area.split_top_bottom_at_fraction(0.55)
+        } else {
+            area.split_left_right_at_fraction(0.54)
+        };
+        if let Some(channel) = pool_picture::show(ui, picture.shrink(2.0), &layer, info.settings.batch, channel) {
+            frame.view.channel = channel;
+        }
+        formula(
+            &mut ui.new_child(UiBuilder::new().max_rect(words.shrink2(vec2(6.0, 0.0)))),
+            frame,
+            &layer,
+            channel,
+            inspection,
+        );
+    });
+    card::show(ui, frame, places[3], &plots::estimate_and_truth(lineup, number, channel));
+
+    let reading = "What each channel passes to the ReLU for one image: blue passes, red is cut to 0.".to_owned();
+    let maps = Card { title: "Feature maps".to_owned(), reading, ..Card::default() };
+    let Some(inspection) = inspection else {
+        let reason = if lineup.choices.scrub.is_some() {
+            "Activations are kept for the present moment only."
+        } else {
+            "Looking…"
+        };
+        card::show(
+            ui,
+            frame,
+            places[1],
+            &Card { title: "Each channel against ReLU's zero".to_owned(), ..Card::default() }.vacant(reason, None),
+        );
+        card::show(ui, frame, places[2], &maps.vacant(reason, None));
+        return;
+    };
+    card::show(ui, frame, places[1], &plots::distributions(lineup, inspection, channel));
+    card::shell(ui, frame, places[2], &maps, |ui, frame| feature_maps(ui, frame, inspection, channel));
+}
+
+fn source_words(stage: &Stage, channel: usize, layer: &Layer) -> String {
+    let words = |source: Source| match source {
+        Source::Group(1) => "this tile".to_owned(),
+        Source::Group(size) if size == layer.conv.output.channels => "all of this image".to_owned(),
+        Source::Group(size) => format!("{size} channels of this image"),
+        Source::Batch(_) | Source::Estimates => "the running estimates".to_owned(),
+    };
+    stage.pools.iter().filter(|pool| pool.channels.contains(&channel)).map(|pool| words(pool.source)).join(", ")
+}
+
+fn formula(ui: &mut Ui, frame: &Frame<'_>, layer: &Layer, channel: usize, inspection: Option<&Inspection>) {
+    let signed = |value: f32, [plus, minus]: [&str; 2]| {
+        format!("{} {}", if value < 0.0 { minus } else { plus }, number(value.abs().into()))
+    };
+    ui.spacing_mut().item_spacing.y = 3.0;
+    ui.label(theme::muted(ui, format!("Channel {} of image {}, in test mode", channel + 1, frame.view.image + 1)));
+    let stages = &layer.description.stages;
+    for (index, stage) in stages.iter().enumerate() {
+        let (input, output) = (if index == 0 { "x" } else { "h" }, if index + 1 == stages.len() { "y" } else { "h" });
+        let symbols = match (stage.pools.is_empty(), stage.centred) {
+            (true, _) => format!("{output} = γ {input} + β"),
+            (_, true) => format!("{output} = γ ({input} − μ) / σ + β"),
+            (_, false) => format!("{output} = γ {input} / σ + β"),
+        };
+        ui.label(theme::strong(symbols, 14.0));
+        if let Some(StageNumbers { mean, deviation, scale, shift }) =
+            inspection.and_then(|inspection| inspection.stages.get(channel)?.get(index)).copied()
+        {
+            let standardized = match (stage.pools.is_empty(), stage.centred) {
+                (true, _) => input.to_owned(),
+                (_, true) => format!("({input} {}) / {}", signed(mean, ["−", "+"]), number(deviation.into())),
+                (_, false) => format!("{input} / {}", number(deviation.into())),
+            };
+            let text = format!("= {} {standardized} {}", number(scale.into()), signed(shift, ["+", "−"]));
+            ui.label(RichText::new(text).color(frame.lineup.palette.norm(layer.norm.kind)));
+        }
+        if !stage.pools.is_empty() {
+            let what = if stage.centred { "μ and σ come" } else { "σ, a root mean square, comes" };
+            ui.label(theme::muted(ui, format!("{what} from {}.", source_words(stage, channel, layer))));
+        }
+        for (symbol, metrics) in ["μ", "σ²"].into_iter().zip(Metric::SWITCH).filter(|_| stage.switched) {
+            let weight = |metric| frame.lineup.focus().lead().probe?.value(Some(frame.view.layer as u16 + 1), metric);
+            let terms = metrics
+                .into_iter()
+                .zip(["IN", "LN", "BN"])
+                .filter_map(|(metric, name)| Some(format!("{:.2} {name}", weight(metric)?)))
+                .join(" + ");
+            ui.label(RichText::new(format!("{symbol} = {terms}")).size(12.0));
+        }
+    }
+    if layer.norm.weight_standardization {
+        ui.label(theme::muted(ui, "x comes from filters with mean 0 and variance 1."));
+    }
+}
+
+/// Keeps one texture under a name, so that drawing it anew allocates nothing on the GPU.
+fn texture(ui: &Ui, name: &str, image: ColorImage) -> TextureHandle {
+    let id = egui::Id::unique(name);
+    let kept: Option<TextureHandle> = ui.data(|data| data.get_temp(id));
+    let handle = match kept {
+        Some(mut handle) => {
+            handle.set(image, TextureOptions::NEAREST);
+            handle
+        }
+        None => ui.ctx().load_texture(name, image, TextureOptions::NEAREST),
+    };
+    ui.data_mut(|data| data.insert_temp(id, handle.clone()));
+    handle
+}
+
+fn picture_of(inspection: &Inspection) -> ColorImage {
+    let (shape, values) = &inspection.picture;
+    let (low, high) = values.iter().copied().minmax().into_option().unwrap_or_default();
+    let byte = |value: f32| (255.0 * (value - low) / (high - low)) as u8;
+    let color = |pixel: &[f32]| {
+        if let [red, green, blue, ..] = *pixel {
+            Color32::from_rgb(byte(red), byte(green), byte(blue))
+        } else {
+            Color32::from_gray(byte(pixel[0]))
+        }
+    };
+    ColorImage::new([shape.width, shape.height], values.chunks_exact(shape.channels).map(color).collect())
+}
+
+/// All the maps in one image, `across` to a row, on one colour scale.
+fn atlas_of(inspection: &Inspection, across: usize, palette: Palette) -> ColorImage {
+    let (shape, values) = &inspection.maps;
+    let reach = inspection.after.iter().flat_map(|percentiles| [-percentiles[0], percentiles[4]]).fold(1e-6, f32::max);
+    let mut atlas =
+        ColorImage::filled([across * shape.width, shape.channels.div_ceil(across) * shape.height], palette.card);
+    for (index, value) in values.iter().enumerate() {
+        let (map, y, x) =
+            (index / (shape.height * shape.width), index / shape.width % shape.height, index % shape.width);
+        atlas[(map % across * shape.width + x, map / across * shape.height + y)] =
+            palette.diverging(0.5 + 0.5 * (value / reach).abs().powf(0.6).copysign(*value));
+    }
+    atlas
+}
+
+fn feature_maps(ui: &mut Ui, frame: &mut Frame<'_>, inspection: &Inspection, chosen: usize) {
+    const PICTURE: f32 = 96.0;
+    let (area, palette, count) =
+        (ui.available_rect_before_wrap().shrink2(vec2(0.0, 4.0)), frame.lineup.palette, inspection.maps.0.channels);
+    let (side, grid) = area.split_left_right_at_x(area.left() + PICTURE + 12.0);
+    let column = &mut ui.new_child(
+        UiBuilder::new().max_rect(side.with_max_x(side.left() + PICTURE)).layout(Layout::top_down(Align::Center)),
+    );
+    column.image((texture(column, "picture", picture_of(inspection)).id(), vec2(PICTURE, PICTURE)));
+    column.label(theme::muted(
+        column,
+        format!("image {}, class {}", inspection.image + 1, frame.lineup.focus().lead().info.classes[inspection.label]),
+    ));
+    column.horizontal(|ui| {
+        for (arrow, name, step) in [("←", "Previous image", inspection.images - 1), ("→", "Next image", 1)] {
+            if ui.add(egui::Button::new(arrow).min_size(vec2(45.0, 22.0))).accessible_name(name).clicked() {
+                frame.view.image = (inspection.image + step) % inspection.images;
+            }
+        }
+    });
+    if count < inspection.after.len() {
+        column.label(theme::muted(column, format!("first {count} channels")));
+    }
+    let size_for = |across: usize| (grid.width() / across as f32).min(grid.height() / count.div_ceil(across) as f32);
+    let across = (1..=count).max_by(|a, b| size_for(*a).total_cmp(&size_for(*b))).unwrap_or(1);
+    let (size, cells) = (size_for(across), vec2(across as f32, count.div_ceil(across) as f32));
+    let atlas = texture(ui, "maps", atlas_of(inspection, across, palette));
+    for map in 0..count {
+        let place = vec2((map % across) as f32, (map / across) as f32);
+        let rect = Rect::from_min_size(grid.min + place * size, vec2(size - 3.0, size - 3.0));
+        ui.painter().image(
+            atlas.id(),
+            rect,
+            Rect::from_min_size((place / cells).to_pos2(), vec2(1.0, 1.0) / cells),
+            Color32::WHITE,
+        );
+        if map == chosen {
+            ui.painter().rect_stroke(rect, 0.0, Stroke::new(1.5, palette.text), egui::StrokeKind::Outside);
+        }
+        let name = format!("Channel {}", map + 1);
+        if ui
+            .interact(rect, ui.scope_id().with(map), Sense::click())
+            .accessible_name(&name)
+            .on_hover_text(name)
+            .clicked()
+        {
+            frame.view.channel = map;
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! The N x C x HW block, with the values that share a statistic lit. It is drawn from the description that the kernels run.
+
+use egui::{Align2, Color32, FontId, Pos2, Rect, Sense, Shape, Stroke, Ui, Vec2, vec2};
+
+use super::theme;
+use crate::{
+    net::Layer,
+    norm::{Kind, Pool, Source},
+};
+
+const MOST_SAMPLES: usize = 8;
+const MOST_CHANNELS: usize = 32;
+
+/// Whether `cell` goes into the statistic that `pool` gives to `pointed`. Both are (sample, channel).
+fn shares(pool: &Pool, pointed: (usize, usize), cell: (usize, usize)) -> bool {
+    pool.channels.contains(&pointed.1)
+        && match pool.source {
+            Source::Group(size) => cell.0 == pointed.0 && cell.1 / size == pointed.1 / size,
+            Source::Batch(size) => cell.1 == pointed.1 && cell.0 / size == pointed.0 / size,
+            Source::Estimates => cell.1 == pointed.1,
+        }
+}
+
+/// The normalizer that averages the way this pool does.
+fn kind_of(pool: &Pool, layer: &Layer) -> Kind {
+    match pool.source {
+        _ if layer.description.pools().count() == 1 => layer.norm.kind,
+        Source::Group(1) => Kind::Instance,
+        Source::Group(size) if size == layer.conv.output.channels => Kind::Layer,
+        Source::Group(_) => Kind::Group,
+        Source::Batch(_) | Source::Estimates => Kind::Batch,
+    }
+}
+
+/// Returns a channel that was clicked.
+pub fn show(ui: &mut Ui, area: Rect, layer: &Layer, batch: usize, chosen: usize) -> Option<usize> {
+    let (palette, shape) = (theme::palette(ui), layer.conv.output);
+    let (samples, channels) = (batch.min(MOST_SAMPLES), shape.channels.min(MOST_CHANNELS));
+    // The window of channels follows the chosen one.
+    let first = (chosen / MOST_CHANNELS * MOST_CHANNELS).min(shape.channels - channels);
+    let depth = if shape.pixels() > 1 { vec2(26.0, -20.0) } else { vec2(5.0, -4.0) };
+    let face = Rect::from_min_max(area.min + vec2(18.0, 22.0), area.max - vec2(28.0, 20.0));
+    let tile = vec2(face.width() / channels as f32, (face.height() / samples as f32).min(30.0));
+    let face = face.with_min_y(face.bottom() - tile.y * samples as f32);
+    let response = ui.interact(face, ui.scope_id().with("pools"), Sense::click()).accessible_name("Block of values");
+    let tile_at = |at: Pos2| {
+        (
+            (((at.y - face.top()) / tile.y) as usize).min(samples - 1),
+            first + (((at.x - face.left()) / tile.x) as usize).min(channels - 1),
+        )
+    };
+    let pointed = response.hover_pos().map_or((0, chosen), tile_at);
+
+    let painter = ui.painter();
+    let side = |corner: Pos2, along: Vec2, color: Color32, shade: f32| {
+        let corners = vec![corner, corner + depth, corner + depth + along, corner + along];
+        painter.add(Shape::convex_polygon(
+            corners,
+            color.lerp_to_gamma(Color32::BLACK, shade),
+            Stroke::new(0.8, palette.card),
+        ));
+    };
+    for (sample, column) in itertools::iproduct!(0..samples, 0..channels) {
+        let pool = layer.description.pools().find(|pool| shares(pool, pointed, (sample, first + column)));
+        let color =
+            pool.map_or(palette.card.lerp_to_gamma(palette.muted, 0.2), |pool| palette.norm(kind_of(pool, layer)));
+        let rect = Rect::from_min_size(face.min + tile * vec2(column as f32, sample as f32), tile);
+        painter.rect_filled(rect.shrink(0.5), 0.0, color);
+        if sample == 0 {
+            side(rect.left_top(), vec2(tile.x, 0.0), color, 0.06);
+        }
+        if column + 1 == channels {
+            side(rect.right_top(), vec2(0.0, tile.y), color, 0.16);
+        }
+    }
+    let outlined = Rect::from_min_size(face.min + tile * vec2((pointed.1 - first) as f32, pointed.0 as f32), tile);
+    painter.rect_stroke(outlined, 0.0, Stroke::new(1.5, palette.text), egui::StrokeKind::Inside);
+
+    let (font, part) =
+        (
+            FontId::proportional(11.0),
+            |shown: usize, all: usize| if shown < all { format!("{shown} of {all}") } else { all.to_string() },
+        );
+    let across =
+        format!("C: {} channels    depth: {}×{} pixels", part(channels, shape.channels), shape.height, shape.width);
+    painter.text(face.left_bottom() + vec2(0.0, 3.0), Align2::LEFT_TOP, across, font.clone(), palette.muted);
+    let down = painter.layout_no_wrap(format!("N: {} in a batch", part(samples, batch)), font, palette.muted);
+    painter.add(
+        egui::epaint::TextShape::new(face.left_bottom() - vec2(17.0, 0.0), down, palette.muted)
+            .with_angle(-std::f32::consts::FRAC_PI_2),
+    );
+    response.clicked().then_some(pointed.1)
+}

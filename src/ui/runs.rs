@@ -1,0 +1,62 @@
+//! A chip for each run, which is also the legend of a comparison.
+
+use egui::{Button, RichText, Stroke, Ui, vec2};
+
+use super::{theme, view::Frame};
+use crate::{lab::Command, plots::Series, spelling::excerpt};
+
+/// In the order of the plots' markers.
+const MARKERS: [&str; 5] = ["●", "■", "◆", "▲", "▼"];
+/// Past this many runs, chips give only names, and the hover text the rest.
+const DESCRIBED_RUNS: usize = 6;
+
+pub fn show(ui: &mut Ui, frame: &mut Frame<'_>) {
+    let lineup = frame.lineup;
+    if lineup.series.len() == 1 {
+        return;
+    }
+    egui::ScrollArea::vertical().id_salt("runs").max_height(56.0).min_scrolled_height(20.0).show(ui, |ui| {
+        ui.horizontal_wrapped(|ui| {
+            ui.spacing_mut().button_padding = vec2(7.0, 2.0);
+            lineup.series.iter().for_each(|series| chip(ui, frame, series));
+            let focus = lineup.focus().entry();
+            if ui.button(theme::muted(ui, "Remove")).on_hover_text(format!("Remove {}", lineup.focus().name)).clicked()
+            {
+                frame.view.choices.toggled.clear();
+                frame.send(Command::Remove { entry: focus });
+            }
+        });
+    });
+}
+
+fn chip(ui: &mut Ui, frame: &mut Frame<'_>, series: &Series<'_>) {
+    let (palette, entry, info) = (frame.lineup.palette, series.entry(), series.lead().info);
+    let is_focus = entry == frame.lineup.focus().entry();
+    let (ink, text) = if series.shown { (series.color, palette.text) } else { (palette.line, palette.muted) };
+    let troubled = series.members.iter().any(|member| member.info.status.trouble().is_some());
+    let described = frame.lineup.series.len() <= DESCRIBED_RUNS && !series.difference.eq_ignore_ascii_case(series.name);
+    let detail = if troubled {
+        "stopped".to_owned()
+    } else if described {
+        excerpt(&series.difference)
+    } else {
+        String::new()
+    };
+    let atoms = (
+        RichText::new(MARKERS[entry % MARKERS.len()]).size(11.0).color(ink),
+        theme::strong(series.name, 12.5).color(text),
+        RichText::new(detail).size(theme::SMALL).color(if troubled { palette.bad } else { palette.muted }),
+    );
+    let edge = if is_focus { Stroke::new(1.5, series.color) } else { Stroke::new(1.5, palette.line) };
+    let button =
+        Button::new(atoms).fill(palette.card).stroke(edge).corner_radius(11).wrap_mode(egui::TextWrapMode::Extend);
+    let hint =
+        format!("{}\nClick to edit this run. Right-click or press and hold to show or hide it.", series.difference);
+    let response = ui.add(button).accessible_name(format!("Run {}", series.name)).on_hover_text(hint.trim());
+    if response.clicked() {
+        frame.view.choices.focus = Some(info.id);
+    }
+    if response.secondary_clicked() && !frame.view.choices.toggled.remove(&entry) {
+        frame.view.choices.toggled.insert(entry);
+    }
+}

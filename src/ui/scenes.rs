@@ -1,0 +1,35 @@
+//! The experiments that ship with the app. Each is a plain file in `experiments/`, whose first
+//! comment line is its title and whose next ones are its caption.
+
+use itertools::Itertools;
+
+pub struct Scene {
+    pub group: &'static str,
+    pub file: &'static str,
+    pub toml: &'static str,
+}
+
+macro_rules! scenes {
+    ($($group:literal: [$($file:literal),*]),* $(,)?) => {
+        &[$($(Scene { group: $group, file: $file, toml: include_str!(concat!("../../experiments/", $file, ".toml")) }),*),*]
+    };
+}
+
+/// The first is the opening scene.
+pub const SCENES: &[Scene] = scenes! {
+    "": ["opening"],
+};
+
+impl Scene {
+    fn comments(&self) -> impl Iterator<Item = &'static str> {
+        self.toml.lines().map_while(|line| line.strip_prefix('#')).map(str::trim)
+    }
+
+    pub fn title(&self) -> &'static str {
+        self.comments().next().unwrap_or(self.file)
+    }
+
+    pub fn caption(&self) -> String {
+        self.comments().skip(1).join(" ")
+    }
+}

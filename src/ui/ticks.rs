@@ -1,0 +1,50 @@
+//! Where an axis has its ticks, and what they read. A log axis is drawn in powers of ten.
+
+use crate::plots::{Scale, number};
+
+/// A value's place along the axis. On a log axis, 0 and below have none.
+pub fn place(scale: &Scale, value: f64) -> Option<f64> {
+    Some(if *scale == Scale::Log { value.log10() } else { value }).filter(|place| place.is_finite())
+}
+
+pub fn label(scale: &Scale, place: f64) -> String {
+    match scale {
+        Scale::Log => number(10f64.powf(place)),
+        Scale::Percent => format!("{}%", number(100.0 * place)),
+        Scale::Named(names) => names.get(place.round() as usize).cloned().unwrap_or_default(),
+        Scale::Hidden => String::new(),
+        _ if (1e4..1e6).contains(&place.abs()) => format!("{}k", number(place / 1e3)),
+        _ if (1e6..1e9).contains(&place.abs()) => format!("{}M", number(place / 1e6)),
+        _ => number(place),
+    }
+}
+
+/// At most about `most` round places between two others.
+pub fn ticks(scale: &Scale, [low, high]: [f64; 2], most: f64) -> Vec<f64> {
+    let evenly = |low: f64, high: f64, least_step: f64| {
+        let rough = ((high - low) / most).max(least_step);
+        let unit = 10f64.powf(rough.log10().floor());
+        let step = [1.0, 2.0, 5.0, 10.0]
+            .map(|multiple| multiple * unit)
+            .into_iter()
+            .find(|step| *step >= rough)
+            .unwrap_or(rough);
+        ((low / step).ceil() as i64..=(high / step).floor() as i64).take(64).map(move |index| index as f64 * step)
+    };
+    match scale {
+        Scale::Hidden => Vec::new(),
+        Scale::Linear | Scale::Percent => evenly(low, high, 0.0).collect(),
+        Scale::Count => evenly(low, high, 1.0).collect(),
+        Scale::Named(names) => (0..names.len())
+            .step_by((names.len() as f64 / most).ceil().max(1.0) as usize)
+            .map(|index| index as f64)
+            .collect(),
+        Scale::Log if high - low < 0.7 => evenly(10f64.powf(low), 10f64.powf(high), 0.0).map(f64::log10).collect(),
+        Scale::Log if 2.0 * (high - low) < most => {
+            let decades = (low.floor() as i32..=high as i32)
+                .flat_map(|power| [f64::from(power), f64::from(power) + 3f64.log10()]);
+            decades.filter(|place| (low..=high).contains(place)).collect()
+        }
+        Scale::Log => evenly(low, high, 1.0).collect(),
+    }
+}

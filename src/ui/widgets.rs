@@ -1,0 +1,124 @@
+//! Small controls that several views share.
+
+use egui::{
+    Button, Color32, Popup, PopupCloseBehavior, Rect, Response, RichText, Sense, Shape, Stroke, TextEdit, Ui, pos2,
+    vec2,
+};
+
+use super::theme;
+use crate::plots::{Dash, Pen, Swatch};
+
+/// A button that shows a value and opens a list. `name` is what a screen reader or a test calls it.
+pub fn dropdown(ui: &mut Ui, name: &str, text: RichText, width: f32, list: impl FnOnce(&mut Ui)) -> Response {
+    let arrow = RichText::new("▼").size(7.0).color(theme::palette(ui).muted);
+    let button = ui.allocate_ui(vec2(width, 22.0), |ui| {
+        ui.add(Button::new(text).right_text(arrow).truncate().min_size(vec2(width, 22.0)))
+    });
+    let response = button.inner.accessible_name(name);
+    Popup::menu(&response).close_behavior(PopupCloseBehavior::CloseOnClickOutside).show(|ui| {
+        egui::ScrollArea::vertical().max_height(ui.ctx().content_rect().height() - 60.0).show(ui, list);
+    });
+    response
+}
+
+/// A field for a value that no list offers. Returns the text when Enter is pressed.
+pub fn typed_value(ui: &mut Ui, name: &str, current: &str) -> Option<String> {
+    let id = ui.scope_id().with(name);
+    let mut text = ui.data(|data| data.get_temp(id)).unwrap_or_else(|| current.to_owned());
+    let field = ui
+        .add(TextEdit::singleline(&mut text).hint_text("type, then Enter").desired_width(190.0))
+        .accessible_name(format!("Type {name}"));
+    ui.data_mut(
+        |data| if field.has_focus() { _ = data.insert_temp(id, text.clone()) } else { data.remove::<String>(id) },
+    );
+    (field.lost_focus() && ui.input(|input| input.key_pressed(egui::Key::Enter))).then_some(text)
+}
+
+#[derive(Clone, Copy)]
+pub enum Icon {
+    Reset,
+    Play,
+    Pause,
+    Step,
+}
+
+pub fn icon_button(ui: &mut Ui, icon: Icon, name: &str, hint: &str) -> Response {
+    let (palette, is_main) = (theme::palette(ui), matches!(icon, Icon::Play | Icon::Pause));
+    let button = Button::new("").min_size(vec2(if is_main { 42.0 } else { 30.0 }, 28.0));
+    let response = ui
+        .add(if is_main { button.fill(palette.accent).corner_radius(14) } else { button })
+        .accessible_name(name)
+        .on_hover_text(hint);
+    let (centre, color) = (response.rect.center(), if is_main { palette.card } else { palette.text });
+    let triangle = |base: f32, tip: f32| {
+        let mut corners = vec![centre + vec2(base, -6.0), centre + vec2(tip, 0.0), centre + vec2(base, 6.0)];
+        // egui fills clockwise polygons only.
+        if tip < base {
+            corners.reverse();
+        }
+        Shape::convex_polygon(corners, color, Stroke::NONE)
+    };
+    let bar = |x: f32, width: f32| {
+        Shape::rect_filled(Rect::from_center_size(centre + vec2(x, 0.0), vec2(width, 12.0)), 0.5, color)
+    };
+    ui.painter().extend(match icon {
+        Icon::Reset => vec![bar(-5.0, 2.0), triangle(6.0, -4.0)],
+        Icon::Play => vec![triangle(-4.0, 7.0)],
+        Icon::Pause => vec![bar(-3.0, 3.5), bar(3.0, 3.5)],
+        Icon::Step => vec![triangle(-6.0, 4.0), bar(5.0, 2.0)],
+    });
+    response
+}
+
+pub fn line_style(dash: Dash) -> egui_plot::LineStyle {
+    match dash {
+        Dash::Solid => egui_plot::LineStyle::Solid,
+        Dash::Dashed => egui_plot::LineStyle::Dashed { length: 5.0 },
+        Dash::Dotted => egui_plot::LineStyle::Dashed { length: 2.0 },
+    }
+}
+
+/// A legend's entry, which wraps as a whole.
+pub fn legend_entry(ui: &mut Ui, swatch: &Swatch, label: &str) {
+    let color = theme::palette(ui).muted;
+    let text = ui.painter().layout_no_wrap(label.to_owned(), egui::FontId::proportional(11.0), color);
+    let width = match swatch {
+        Swatch::Line(_) => 17.0,
+        Swatch::Fill(_) => 9.0,
+        Swatch::Ramp(_) => 54.0,
+    };
+    let (rect, _) = ui.allocate_exact_size(vec2(width + 9.0 + text.size().x, 14.0), Sense::hover());
+    let (left, y, painter) = (rect.left(), rect.center().y, ui.painter());
+    let fill = |from: f32, to: f32, color: Color32| {
+        painter.rect_filled(Rect::from_x_y_ranges(left + from..=left + to, y - 4.5..=y + 4.5), 0.0, color)
+    };
+    match swatch {
+        Swatch::Line(Pen { color, width: thickness, dash }) => {
+            let mut shapes = Vec::new();
+            let stroke = Stroke::new(*thickness, *color);
+            let ends = [pos2(left, y), pos2(left + width, y)];
+            match line_style(*dash) {
+                egui_plot::LineStyle::Dashed { length } => {
+                    Shape::dashed_line_many(&ends, stroke, length, length * 0.6, &mut shapes)
+                }
+                _ => shapes.push(Shape::line_segment(ends, stroke)),
+            }
+            painter.extend(shapes);
+        }
+        Swatch::Fill(color) => _ = fill(0.0, width, *color),
+        Swatch::Ramp(colors) => {
+            let step = width / colors.len() as f32;
+            colors
+                .iter()
+                .enumerate()
+                .for_each(|(index, color)| _ = fill(index as f32 * step, (index + 1) as f32 * step, *color));
+        }
+    }
+    painter.galley(pos2(left + width + 4.0, y - text.size().y / 2.0), text, color);
+}
+
+/// 12,345
+pub fn grouped(count: u64) -> String {
+    let digits = count.to_string();
+    digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect::<Vec<_>>().join(",")
+}

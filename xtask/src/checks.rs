@@ -1,0 +1,36 @@
+//! Everything that must pass, quickest first.
+
+use anyhow::Result;
+use xshell::{Shell, cmd};
+
+use crate::{
+    dist,
+    tools::{self, WASM},
+};
+
+pub fn run(shell: &Shell) -> Result<()> {
+    shell.set_var("CHROMIUM", tools::chromium()?);
+    if cfg!(target_os = "linux") {
+        for program in ["Xvfb", "xdotool"] {
+            tools::require(&[program], "xvfb xdotool libxkbcommon-x11-0 libgl1 libegl1 mesa-vulkan-drivers")?;
+        }
+    }
+    tools::wasm_target(shell)?;
+    let npm = tools::node_packages(shell)?;
+    let python = tools::python_with(shell, "lint-python", "tests/reference/requirements-lint.txt")?;
+
+    cmd!(shell, "cargo fmt --all --check").run()?;
+    cmd!(shell, "{python} -m ruff check .").run()?;
+    cmd!(shell, "{python} -m mypy").run()?;
+    cmd!(shell, "{npm} run --silent lint").run()?;
+    cmd!(shell, "cargo clippy --workspace --all-targets --locked -- -D warnings").run()?;
+    cmd!(shell, "cargo clippy --target {WASM} --locked -- -D warnings").run()?;
+
+    // In release, since the tests train networks. This also builds the binary that the desktop test opens.
+    cmd!(shell, "cargo test --release --locked").run()?;
+    dist::build(shell)?;
+    cmd!(shell, "{npm} run --silent types").run()?;
+    shell.set_var("NORMSCOPE", tools::target_dir(shell).join("release/normscope"));
+    cmd!(shell, "{npm} test").run()?;
+    Ok(())
+}
