@@ -1,0 +1,65 @@
+#!/usr/bin/env python3
+"""Writes tests/fixtures/: small experiments and what PyTorch, in double precision, makes of them."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+
+import compare
+import train
+
+FIXTURES = Path(__file__).parent.parent / "fixtures"
+COMMON = {
+    "data": "../colour.npz",
+    "order": "sequential",
+    "widths": [6, 10],
+    "blocks": 1,
+    "batch": 6,
+    "steps": 3,
+    "lr": 0.002,
+    "weight_decay": 0.05,
+    "stat_momentum": 0.7,
+    "sigma_mu": 0.5,
+    "sigma_sigma": 0.3,
+    "probe_size": 36,
+    "probe_every": 2,
+    "seed": 0,
+}
+CASES = {
+    "plain": {"blocks": 3, "norm": "bn,ln+ws,in,gn:2+ws,none,bn+ws", "schedule": "cosine"},
+    "resnet": {"net": "resnet", "norm": "sn,bcn:2+ws,fixed,bcn-micro:2,sn+ws", "stem_stride": 1},
+    "resnext": {"net": "bottleneck", "cardinality": 2, "norm": "bn,gn:2+ws,bcn:2,fixed+ws", "batch": 7},
+    "mlp": {"net": "mlp", "blocks": 2, "norm": "bn,gn:2,sn,bcn-micro:2+ws", "batch": 9, "probe_on": "train"},
+    "batch-one": {"blocks": 2, "norm": "sn-micro,bn,bcn-micro:2+ws,in+ws", "batch": 1, "momentum": 0.0},
+    "wide-tiles": {"data": "fashion", "train_size": 64, "widths": [18], "blocks": 3, "batch": 8, "norm": "bn,gn:3+ws"},
+    "ghost-rms-ibn": {"blocks": 2, "norm": "ghost:2,rms,ibn,ghost:3+ws", "measure": ["batch", "percentiles"]},
+    "adam-accumulated": {"optimizer": "adam", "lr": 0.0002, "accumulate": 3, "norm": "bn,sn", "switch_lr": 4},
+    "frozen-affine": {"learn_affine": False, "update_estimates": False, "norm": "bn,bcn:2"},
+    "frozen-statistics": {"batch_statistics": False, "norm": "bn,sn"},
+    "recalibrated": {"net": "resnet", "train_size": 12, "batch": 12, "changes": ["2: recalibrate"]},
+    "xbn": {"net": "bottleneck", "widths": [4, 4], "blocks": 2, "xbn": "p3", "xbn_norm": "gn:2", "xbn_every": 2},
+}
+
+
+def main() -> None:
+    shutil.rmtree(FIXTURES, ignore_errors=True)
+    FIXTURES.mkdir()
+    rng, arrays = np.random.default_rng(0), {}
+    for split in ("train", "test"):
+        brightness = rng.uniform(0.4, 1.0, (36, 1, 1, 3))
+        arrays[f"x_{split}"] = (rng.integers(0, 256, (36, 11, 13, 3)) * brightness).astype(np.uint8)
+        arrays[f"y_{split}"] = rng.permutation(36) % 5 * 2
+    np.savez_compressed(FIXTURES / "colour.npz", **arrays)
+    for name, keys in CASES.items():
+        folder = FIXTURES / name
+        folder.mkdir()
+        compare.write_start(COMMON | keys, folder)
+        experiment = compare.write_toml(folder / "case.toml", COMMON | keys | {"init": "start.safetensors"})
+        train.run_experiment(experiment, folder, f64=True)
+        (folder / "run/weights.safetensors").rename(folder / "weights.safetensors")
+        shutil.rmtree(folder / "run")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,253 @@
+"""The normalizers, written the slow and obvious way on full tensors.
+
+Every layer has `standardize(x)`, which returns the tensor before the last affine step, and
+the `weight` and `bias` of that step. docs/concepts.md gives the formulas.
+"""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+DEFAULT_GROUPS = 4
+
+
+@dataclass(frozen=True)
+class NormSpec:
+    """One entry of an experiment's `norm` list, such as `gn:4+ws`."""
+
+    kind: str
+    groups: int
+    ws: bool
+
+    @staticmethod
+    def parse(text: str) -> "NormSpec":
+        name = text.removesuffix("+ws")
+        kind, _, groups = name.partition(":")
+        return NormSpec(kind, int(groups or DEFAULT_GROUPS), name != text)
+
+
+def per_channel(values: Tensor) -> Tensor:
+    return values.view(1, -1, 1, 1)
+
+
+def moments(x: Tensor, dims: tuple[int, ...]) -> tuple[Tensor, Tensor]:
+    var, mean = torch.var_mean(x, dims, correction=0, keepdim=True)
+    return mean, var
+
+
+class Norm(nn.Module):
+    """`none`: the affine step alone. The base of all others."""
+
+    def __init__(self, channels: int, eps: float) -> None:
+        super().__init__()
+        self.eps = eps
+        self.groups = 1
+        self.weight = nn.Parameter(torch.ones(channels))
+        self.bias = nn.Parameter(torch.zeros(channels))
+
+    def standardize(self, x: Tensor) -> Tensor:
+        return x
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.standardize(x) * per_channel(self.weight) + per_channel(self.bias)
+
+
+class GroupNorm(Norm):
+    """`gn`; `ln` is one group and `in` is one group a channel."""
+
+    def __init__(self, channels: int, eps: float, groups: int) -> None:
+        super().__init__(channels, eps)
+        self.groups = groups
+
+    def standardize(self, x: Tensor) -> Tensor:
+        return torch.group_norm(x, self.groups, eps=self.eps)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.group_norm(x, self.groups, self.weight, self.bias, self.eps)
+
+
+class BatchNorm(Norm):
+    """`bn`, and the base of every layer that keeps estimates of population statistics."""
+
+    def __init__(self, channels: int, eps: float, stat_momentum: float) -> None:
+        super().__init__(channels, eps)
+        self.stat_momentum = stat_momentum
+        self.updates = True
+        self.uses_batch = True
+        self.estimated = slice(None)
+        self.register_buffer("running_mean", torch.zeros(channels))
+        self.register_buffer("running_var", torch.ones(channels))
+
+    def batch_norm(self, x: Tensor, weight: Tensor | None = None, bias: Tensor | None = None) -> Tensor:
+        if self.training and self.updates:
+            F.batch_norm(x.detach(), self.running_mean, self.running_var, None, None, True, self.stat_momentum)
+        if self.training and self.uses_batch:
+            return torch.cat([F.batch_norm(part, None, None, weight, bias, True, 0, self.eps) for part in self.parts(x)])
+        return F.batch_norm(x, self.running_mean.clone(), self.running_var.clone(), weight, bias, False, 0, self.eps)
+
+    def parts(self, x: Tensor) -> tuple[Tensor, ...]:
+        return (x,)
+
+    def standardize(self, x: Tensor) -> Tensor:
+        return self.batch_norm(x)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.batch_norm(x, self.weight, self.bias)
+
+
+class GhostNorm(BatchNorm):
+    """`ghost`: BN within slices of the batch. The estimates follow the whole batch."""
+
+    def __init__(self, channels: int, eps: float, stat_momentum: float, size: int) -> None:
+        super().__init__(channels, eps, stat_momentum)
+        self.size = size
+
+    def parts(self, x: Tensor) -> tuple[Tensor, ...]:
+        return x.split(self.size)
+
+
+class InstanceBatchNorm(BatchNorm):
+    """`ibn`: IN on the first half of the channels, BN on the rest."""
+
+    def __init__(self, channels: int, eps: float, stat_momentum: float) -> None:
+        super().__init__(channels, eps, stat_momentum)
+        self.estimated = slice(channels // 2, None)
+
+    def standardize(self, x: Tensor) -> Tensor:
+        instance = F.instance_norm(x[:, : self.estimated.start], eps=self.eps)
+        return torch.cat([instance, self.batch_norm(x)[:, self.estimated]], 1)
+
+    forward = Norm.forward
+
+
+class RmsNorm(Norm):
+    def standardize(self, x: Tensor) -> Tensor:
+        return F.rms_norm(x, x.shape[1:], eps=self.eps)
+
+
+class MicroSwitchNorm(Norm):
+    """`sn-micro`: a learned mixture of the IN and LN statistics."""
+
+    def __init__(self, channels: int, eps: float) -> None:
+        super().__init__(channels, eps)
+        self.mean_weight = nn.Parameter(torch.ones(2))
+        self.var_weight = nn.Parameter(torch.ones(2))
+
+    def standardize(self, x: Tensor) -> Tensor:
+        return switched(self, x, [moments(x, (2, 3)), moments(x, (1, 2, 3))])
+
+
+def switched(norm: Norm, x: Tensor, statistics: list[tuple[Tensor, Tensor]]) -> Tensor:
+    mean = sum(w * m for w, (m, _) in zip(norm.mean_weight.softmax(0), statistics))
+    var = sum(w * v for w, (_, v) in zip(norm.var_weight.softmax(0), statistics))
+    return (x - mean) * torch.rsqrt(var + norm.eps)
+
+
+class FixedStats(BatchNorm):
+    """`fixed`: BN, then each channel moved to its own mean and deviation, drawn once."""
+
+    def __init__(self, channels: int, eps: float, stat_momentum: float, sigma_mu: float, sigma_sigma: float) -> None:
+        super().__init__(channels, eps, stat_momentum)
+        with torch.random.fork_rng():  # Leaves the later convolutions' initial weights as they would be.
+            torch.manual_seed(int(torch.randint(2**31, ())))
+            self.register_buffer("target_mean", torch.randn(channels) * sigma_mu)
+            self.register_buffer("target_std", (torch.randn(channels) * sigma_sigma).exp())
+
+    def standardize(self, x: Tensor) -> Tensor:
+        return self.batch_norm(x, self.target_std, self.target_mean)
+
+    forward = Norm.forward
+
+
+class SwitchNorm(BatchNorm):
+    """`sn`: a learned mixture of the IN, LN and BN statistics, in that order."""
+
+    def __init__(self, channels: int, eps: float, stat_momentum: float) -> None:
+        super().__init__(channels, eps, stat_momentum)
+        self.mean_weight = nn.Parameter(torch.ones(3))
+        self.var_weight = nn.Parameter(torch.ones(3))
+
+    def batch_statistics(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        mean, var = moments(x, (0, 2, 3))
+        if self.training and self.updates:
+            with torch.no_grad():
+                self.running_mean.lerp_(mean.flatten(), self.stat_momentum)
+                self.running_var.lerp_(var.flatten(), self.stat_momentum)
+        if self.training and self.uses_batch:
+            return mean, var
+        return per_channel(self.running_mean.clone()), per_channel(self.running_var.clone())
+
+    def standardize(self, x: Tensor) -> Tensor:
+        return switched(self, x, [moments(x, (2, 3)), moments(x, (1, 2, 3)), self.batch_statistics(x)])
+
+    forward = Norm.forward
+
+
+class BatchChannelNorm(BatchNorm):
+    """`bcn`: BN with a per-channel affine step, then GN with a per-group one."""
+
+    def __init__(self, channels: int, eps: float, stat_momentum: float, groups: int) -> None:
+        super().__init__(channels, eps, stat_momentum)
+        self.groups = groups
+        self.weight = nn.Parameter(torch.ones(groups))
+        self.bias = nn.Parameter(torch.zeros(groups))
+        self.batch_weight = nn.Parameter(torch.ones(channels))
+        self.batch_bias = nn.Parameter(torch.zeros(channels))
+
+    def batch_stage(self, x: Tensor) -> Tensor:
+        return self.batch_norm(x, self.batch_weight, self.batch_bias)
+
+    def standardize(self, x: Tensor) -> Tensor:
+        return torch.group_norm(self.batch_stage(x), self.groups, eps=self.eps)
+
+    def forward(self, x: Tensor) -> Tensor:
+        size = x.shape[1] // self.groups
+        weight, bias = self.weight.repeat_interleave(size), self.bias.repeat_interleave(size)
+        return torch.group_norm(self.batch_stage(x), self.groups, weight, bias, self.eps)
+
+
+class MicroBatchChannelNorm(BatchChannelNorm):
+    """`bcn-micro`: the batch stage uses the running estimates in training too."""
+
+    def batch_stage(self, x: Tensor) -> Tensor:
+        if self.training and self.updates:
+            with torch.no_grad():
+                spread = (x - per_channel(self.running_mean)).square().mean((0, 2, 3))
+                self.running_mean.lerp_(x.mean((0, 2, 3)), self.stat_momentum)
+                self.running_var.lerp_(spread, self.stat_momentum)
+        scale = self.batch_weight * torch.rsqrt(self.running_var + self.eps)
+        return (x - per_channel(self.running_mean)) * per_channel(scale) + per_channel(self.batch_bias)
+
+
+def build_norm(spec: NormSpec, channels: int, settings: dict) -> Norm:
+    eps, stat_momentum = settings["eps"], settings["stat_momentum"]
+    match spec.kind:
+        case "none":
+            return Norm(channels, eps)
+        case "ln":
+            return GroupNorm(channels, eps, 1)
+        case "in":
+            return GroupNorm(channels, eps, channels)
+        case "gn":
+            return GroupNorm(channels, eps, spec.groups)
+        case "bn":
+            return BatchNorm(channels, eps, stat_momentum)
+        case "ghost":
+            return GhostNorm(channels, eps, stat_momentum, spec.groups)
+        case "ibn":
+            return InstanceBatchNorm(channels, eps, stat_momentum)
+        case "rms":
+            return RmsNorm(channels, eps)
+        case "sn-micro":
+            return MicroSwitchNorm(channels, eps)
+        case "fixed":
+            return FixedStats(channels, eps, stat_momentum, settings["sigma_mu"], settings["sigma_sigma"])
+        case "sn":
+            return SwitchNorm(channels, eps, stat_momentum)
+        case "bcn":
+            return BatchChannelNorm(channels, eps, stat_momentum, spec.groups)
+        case "bcn-micro":
+            return MicroBatchChannelNorm(channels, eps, stat_momentum, spec.groups)
+    raise ValueError(f"unknown normalizer {spec.kind!r}")
