@@ -8,7 +8,7 @@
 
 fn track(channel: u32) {
     let pitch = args.shape.pitch;
-    let mean = average(OFFSET, Block(channel, pitch, args.samples));
+    let mean = average(OFFSET, Block(channel, pitch, args.samples), fetch(OFFSET, channel));
     let centre = select(mean, estimates[channel], args.tracking == TRACK_ABOUT_ESTIMATE);
     var spread = 0.0;
     for (var cell = channel; cell < cells(); cell += pitch) {
@@ -26,7 +26,7 @@ fn track(channel: u32) {
 fn measure_block(block: Block, table: u32, centred: bool) {
     var mean = 0.0;
     if centred {
-        mean = average(OFFSET, block);
+        mean = average(OFFSET, block, fetch(OFFSET, block.first));
     }
     var spread = 0.0;
     for (var member = 0u; member < block.count; member++) {

@@ -58,10 +58,10 @@ fn through_switch(stage: u32, moment: u32, local: u32) {
 }
 
 fn through_block(stage: u32, pool: u32, block: Block, in_mean: f32, in_variance: f32) {
-    let spread = in_variance * average(SPREAD_GRAD, block);
+    let spread = in_variance * average(SPREAD_GRAD, block, 0.0);
     var centring = 0.0;
     if args.stages[stage].centred != 0u {
-        centring = in_mean * average(DEVIATION_GRAD, block);
+        centring = in_mean * average(DEVIATION_GRAD, block, 0.0);
     }
     for (var member = 0u; member < block.count; member++) {
         let cell = block.first + member * block.step;

@@ -61,12 +61,11 @@ fn block_of(pool: Pool, index: u32) -> Block {
     return Block(sample * shape.pitch + index % shape.channels, shape.pitch, min(pool.size, args.samples - sample));
 }
 
-// Summed about the first value, so that equal values give exactly that value.
-fn average(table: u32, block: Block) -> f32 {
-    let first = fetch(table, block.first);
+// Means are summed about their first value, so that equal values give exactly that value.
+fn average(table: u32, block: Block, origin: f32) -> f32 {
     var sum = 0.0;
-    for (var member = 1u; member < block.count; member++) {
-        sum += fetch(table, block.first + member * block.step) - first;
+    for (var member = 0u; member < block.count; member++) {
+        sum += fetch(table, block.first + member * block.step) - origin;
     }
-    return first + sum / f32(block.count);
+    return origin + sum / f32(block.count);
 }

@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::shapes::{self, Style};
 use crate::{experiment::Split, spelling::fold};
 
+const FASHION_CLASSES: [&str; 10] =
+    ["T-shirt", "trouser", "pullover", "dress", "coat", "sandal", "shirt", "sneaker", "bag", "ankle boot"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ImageShape {
     pub height: usize,
@@ -63,7 +66,10 @@ pub struct Dataset {
 impl Dataset {
     pub fn built_in(name: &str) -> Option<Result<Self>> {
         match fold(name).as_str() {
-            "fashion" => Some(Self::from_npz(include_bytes!("../../assets/fashion.npz"))),
+            "fashion" => {
+                let named = |dataset| Self { classes: FASHION_CLASSES.map(str::to_owned).into(), ..dataset };
+                Some(Self::from_npz(include_bytes!("../../assets/fashion.npz")).map(named))
+            }
             "shapes" => Some(Ok(shapes::generate(Style::Solid))),
             "shapessketch" => Some(Ok(shapes::generate(Style::Sketch))),
             _ => None,

@@ -21,6 +21,7 @@ pub const RULES: &[fn(&Case<'_>) -> Option<Finding>] = &[
     half_frozen,
     dropout_ahead,
     test_mode_gap,
+    young_estimates,
     accumulation,
     dead_channels,
     inherited_shift,
@@ -66,6 +67,14 @@ impl Case<'_> {
             "GN+WS",
             replacing(self.net, self.settings, |_, layer| estimates(layer).then(|| grouped(Kind::Group, layer, true))),
         )
+    }
+
+    /// BCN in one layer, in the form that suits the batch.
+    fn with_bcn(&self, number: u16) -> Action {
+        let kind = if self.settings.batch < 4 { Kind::BatchChannelMicro } else { Kind::BatchChannel };
+        replacing(self.net, self.settings, |at, layer| {
+            (at == number).then(|| grouped(kind, layer, layer.norm.weight_standardization))
+        })
     }
 
     fn highest(&self, metric: Metric, among: impl Fn(&Layer) -> bool) -> Option<(u16, f32)> {
@@ -212,6 +221,19 @@ fn test_mode_gap(case: &Case<'_>) -> Option<Finding> {
     )
 }
 
+fn young_estimates(case: &Case<'_>) -> Option<Finding> {
+    let is_untouched = case.info.marks.is_empty()
+        && case.settings.init.is_none()
+        && case.net.has_estimates()
+        && case.settings.update_estimates;
+    let batches = case.probe.step as f64 * case.settings.accumulate as f64;
+    let remainder = Some((1.0 - case.settings.stat_momentum).powf(batches))
+        .filter(|remainder| is_untouched && batches >= 20.0 && *remainder > 0.2)?;
+    let text =
+        format!("After {batches} batches, each estimate still holds {:.0}% of its starting value.", 100.0 * remainder);
+    finding(Topic::Esm, None, text, Some(("recalibration", Action::Recalibrate)))
+}
+
 fn accumulation(case: &Case<'_>) -> Option<Finding> {
     let (batch, whole) = (case.settings.batch, case.settings.images_per_step());
     let text = format!(
@@ -230,11 +252,12 @@ fn dead_channels(case: &Case<'_>) -> Option<Finding> {
     let layer = case.layer(number)?;
     let channels = layer.conv.output.channels;
     let text = format!("{:.0} of layer {number}'s {channels} channels almost never fire.", share * channels as f32);
-    let fix = replacing(case.net, case.settings, |at, layer| {
-        (at == number).then(|| grouped(Kind::BatchChannel, layer, false))
-    });
-    let can_fix = !estimates(layer) && case.settings.batch > 1;
-    finding(Topic::Proximity, Some(number), text, can_fix.then_some((&format!("BCN in layer {number}"), fix)))
+    finding(
+        Topic::Proximity,
+        Some(number),
+        text,
+        (!estimates(layer)).then_some((&format!("BCN in layer {number}"), case.with_bcn(number))),
+    )
 }
 
 fn inherited_shift(case: &Case<'_>) -> Option<Finding> {
@@ -258,15 +281,11 @@ fn inherited_shift(case: &Case<'_>) -> Option<Finding> {
 }
 
 fn channels_drift(case: &Case<'_>) -> Option<Finding> {
-    let can_standardize =
-        |layer: &Layer| !estimates(layer) && !layer.norm.weight_standardization && layer.conv.fan_in() > 1;
-    let (number, statdiff) = case.highest(Metric::StatDiff, can_standardize).filter(|(_, statdiff)| *statdiff > 0.3)?;
-    let fix = replacing(case.net, case.settings, |_, layer| {
-        can_standardize(layer).then_some(Norm { weight_standardization: true, ..layer.norm })
-    });
+    let (number, statdiff) =
+        case.highest(Metric::StatDiff, |layer| !estimates(layer)).filter(|(_, statdiff)| *statdiff > 0.3)?;
     let text =
         format!("In layer {number}, channels that share a statistic have drifted apart: StatDiff is {statdiff:.2}.");
-    finding(Topic::StatDiff, Some(number), text, Some(("Weight Standardization", fix)))
+    finding(Topic::StatDiff, Some(number), text, Some((&format!("BCN in layer {number}"), case.with_bcn(number))))
 }
 
 fn switch_leans(case: &Case<'_>) -> Option<Finding> {

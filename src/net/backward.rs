@@ -58,16 +58,20 @@ impl Planner<'_> {
     /// From the gradient of a layer's output to that of its convolution's output.
     fn through_normalizer(&mut self, position: usize, pass: &Pass, above: Slice, ops: &mut Vec<Op>) -> Slice {
         let (samples, own) = (pass.input.samples, &pass.layers[position]);
-        let (shape, extent) = (own.normalize.shape, self.parameters.layers[position].norm);
-        let [sums, slopes] = [SUM_ROWS, SLOPE_ROWS].map(|rows| self.buffers.per_sample(samples, rows * shape.pitch));
-        let gradient = self.buffers.borrow(samples, shape.floats());
+        let (shape, planes, extent) = (own.normalize.shape, samples / own.stack, self.parameters.layers[position].norm);
+        let tables @ [sums, slopes] =
+            [SUM_ROWS, SLOPE_ROWS].map(|rows| self.buffers.borrow(planes, rows * shape.pitch));
+        let gradient = self.buffers.borrow(samples, shape.floats() / own.stack);
         ops.extend(self.dropout(position, samples, above));
+        let [values, output, above, below] =
+            [own.values[0], own.output[0], above, gradient].map(|slice| slice.stacked(own.stack));
         let kernel = Kernel::ReduceGrad { shape, relu: self.net.layers[position].is_main() };
-        ops.push(Op::new(kernel, samples, &[own.values[0], own.moments, own.output[0]], &[above, sums]));
+        ops.push(Op::new(kernel, planes, &[values, own.moments, output], &[above, sums]));
         let reads = [own.moments, sums, self.parameters.values.at(extent), own.coefficients];
         let writes = [own.work, slopes, self.parameters.gradients.at(extent)];
-        ops.push(Op::new(Kernel::CombineGrad(own.normalize.clone()), samples, &reads, &writes));
-        ops.push(Op::new(Kernel::ApplyGrad(shape), samples, &[own.values[0], above, slopes], &[gradient]));
+        ops.push(Op::new(Kernel::CombineGrad(own.normalize.clone()), planes, &reads, &writes));
+        ops.push(Op::new(Kernel::ApplyGrad(shape), planes, &[values, above, slopes], &[below]));
+        tables.into_iter().for_each(|table| self.buffers.give_back(table));
         gradient
     }
 

@@ -45,6 +45,14 @@ impl Slice {
         Self { span, ..self }
     }
 
+    /// The same floats, with every `stack` samples taken as one.
+    pub fn stacked(self, stack: usize) -> Self {
+        match self.span {
+            Span::Sample(floats) => self.spanning(Span::Sample(stack * floats)),
+            _ => self,
+        }
+    }
+
     pub fn overlaps(self, other: Self) -> bool {
         self.buffer == other.buffer && self.offset < other.range().end && other.offset < self.range().end
     }

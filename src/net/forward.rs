@@ -5,11 +5,11 @@ use std::ops::Range;
 use itertools::Itertools;
 
 use super::{
-    Conv, Head, Kernel, Normalize, Op, Slice,
+    Conv, Head, Kernel, Normalize, Op, Shape, Slice,
     layout::{COEFFICIENT_ROWS, MOMENT_ROWS, SCORE_FLOATS, SUMMARY_ROWS, stage_table},
     plan::Planner,
 };
-use crate::norm::Mode;
+use crate::norm::{Description, Mode, Source};
 
 /// Shards start on multiples of this many samples, which keeps their parts of each table aligned.
 const SHARD_MULTIPLE: usize = 16;
@@ -54,6 +54,8 @@ pub struct LayerBuffers {
     pub work: Slice,
     pub coefficients: Slice,
     pub(super) normalize: Normalize,
+    /// The samples that the normalizer takes as one plane.
+    pub(super) stack: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -65,6 +67,14 @@ pub struct Pass {
     pub scores: Slice,
     pub(super) features: Slice,
     pub(super) logit_gradients: Slice,
+}
+
+/// On tiny planes the tables would be as large as the activations. A normalizer that only looks
+/// across the whole batch cannot tell samples from pixels, so several samples stack into one plane.
+fn stack_height(description: &Description, shape: Shape, samples: usize) -> usize {
+    const ROOMY_PLANE: usize = 32;
+    let is_blind = description.pools().all(|pool| [Source::Batch(samples), Source::Estimates].contains(&pool.source));
+    (1..=ROOMY_PLANE / shape.pixels()).rfind(|stack| is_blind && samples.is_multiple_of(*stack)).unwrap_or(1)
 }
 
 impl Planner<'_> {
@@ -139,19 +149,19 @@ impl Planner<'_> {
         let (layer, extents) = (&self.net.layers[position], self.parameters.layers[position]);
         let (samples, shape) = (input.samples, layer.conv.output);
         let TunedConv { conv, chunk, filter } = input.convs[position];
+        let description =
+            layer.description.in_mode(mode, samples, purpose == Purpose::Learn && self.settings.update_estimates);
+        let stack = if purpose == Purpose::Learn { stack_height(&description, shape, samples) } else { 1 };
+        let stacked = Shape { height: stack * shape.height, ..shape };
         let normalize = Normalize {
-            shape,
-            description: layer.description.in_mode(
-                mode,
-                samples,
-                purpose == Purpose::Learn && self.settings.update_estimates,
-            ),
+            shape: stacked,
+            description,
             eps: self.settings.eps as f32,
             stat_momentum: self.settings.stat_momentum as f32,
         };
         let tables = stage_table(&normalize.description, normalize.description.stages.len());
-        let [moments, work, coefficients] =
-            [MOMENT_ROWS, tables, COEFFICIENT_ROWS].map(|rows| self.buffers.borrow(samples, rows * shape.pitch));
+        let [moments, work, coefficients] = [MOMENT_ROWS, tables, COEFFICIENT_ROWS]
+            .map(|rows| self.buffers.borrow(samples / stack, rows * shape.pitch));
         let [values, output] = [(); 2]
             .map(|()| input.shards.iter().map(|shard| self.buffers.borrow(shard.len(), shape.floats())).collect_vec());
         let sources = layer.input.map_or(&input.images, |source| &earlier[source].output);
@@ -159,26 +169,29 @@ impl Planner<'_> {
             ops.push(
                 Op::new(Kernel::Conv(conv), shard.len(), &[sources[index], filter], &[values[index]]).in_chunks(chunk),
             );
-            ops.push(Op::new(Kernel::Reduce(shape), shard.len(), &[values[index]], &[moments.samples(shard)]));
+            let planes = shard.start / stack..shard.end / stack;
+            ops.push(Op::new(
+                Kernel::Reduce(stacked),
+                planes.len(),
+                &[values[index].stacked(stack)],
+                &[moments.samples(&planes)],
+            ));
         }
         let reads = [moments, self.parameters.values.at(extents.norm)];
         let writes = [self.parameters.estimates.at(extents.estimates), work, coefficients];
-        ops.push(Op::new(Kernel::Combine(normalize.clone()), samples, &reads, &writes));
+        ops.push(Op::new(Kernel::Combine(normalize.clone()), samples / stack, &reads, &writes));
         for (index, shard) in input.shards.iter().enumerate() {
             // Without a skip the operand is never read, but a shader needs something bound.
             let skip = layer.skip.map_or(values[index], |source| earlier[source].output[index]);
-            let kernel = Kernel::Apply { shape, relu: layer.is_main(), skip: layer.skip.is_some() };
-            ops.push(Op::new(
-                kernel,
-                shard.len(),
-                &[values[index], coefficients.samples(shard), skip],
-                &[output[index]],
-            ));
+            let kernel = Kernel::Apply { shape: stacked, relu: layer.is_main(), skip: layer.skip.is_some() };
+            let planes = shard.start / stack..shard.end / stack;
+            let reads = [values[index].stacked(stack), coefficients.samples(&planes), skip.stacked(stack)];
+            ops.push(Op::new(kernel, planes.len(), &reads, &[output[index].stacked(stack)]));
         }
         if purpose == Purpose::Learn {
             ops.extend(self.dropout(position, samples, output[0]));
         }
-        LayerBuffers { values, output, moments, work, coefficients, normalize }
+        LayerBuffers { values, output, moments, work, coefficients, normalize, stack }
     }
 
     fn summarize(&mut self, input: &Input, layer: &LayerBuffers, ops: &mut Vec<Op>) -> Slice {

@@ -10,12 +10,15 @@ use itertools::Itertools;
 use super::{
     theme,
     ticks::{label, place, ticks},
-    widgets::line_style,
+    widgets::{line_style, stroke},
 };
 use crate::plots::{Axis, Block, Figure, Mark, Meaning, Point, Scale};
 
 const MARKERS: [MarkerShape; 5] =
     [MarkerShape::Circle, MarkerShape::Square, MarkerShape::Diamond, MarkerShape::Up, MarkerShape::Down];
+
+/// A line with more points than this is drawn as the band that it fills.
+const DENSE_POINTS: usize = 250;
 
 /// Where the pointer is, in the figure's units.
 pub struct Pointer {
@@ -58,7 +61,7 @@ fn bounds(figure: &Figure) -> [[f64; 2]; 2] {
         let margin = match axis.scale {
             _ if high - low <= 1e-6 * high.abs() => 0.5 * high.abs().max(1.0),
             Scale::Count | Scale::Named(_) | Scale::Hidden => 0.0,
-            _ => (high - low) * if index == 0 { 0.02 } else { 0.06 },
+            _ => (high - low) * if index == 0 { 0.035 } else { 0.06 },
         };
         [low - margin, high + margin]
     })
@@ -135,9 +138,12 @@ pub fn show(ui: &mut Ui, id: impl std::hash::Hash + std::fmt::Debug, figure: &Fi
 fn add<'a>(plot: &mut PlotUi<'a>, figure: &Figure, mark: &Mark, radius: f32) {
     let all_placed = |points: &[Point]| points.iter().filter_map(|point| placed(figure, *point)).collect_vec();
     match mark {
-        Mark::Line { name, points, pen } => {
-            plot.line(Line::new(name, all_placed(points)).color(pen.color).width(pen.width).style(line_style(pen.dash)))
-        }
+        Mark::Line { name, points, pen } => plot.line(
+            Line::new(name, all_placed(points))
+                .stroke(stroke(pen))
+                .style(line_style(pen.dash))
+                .allow_band(points.len() > DENSE_POINTS),
+        ),
         Mark::Dots { name, points, color, shape, filled } => {
             let shape = if *shape == Mark::CROSS { MarkerShape::Cross } else { MARKERS[shape % MARKERS.len()] };
             plot.points(
@@ -166,13 +172,12 @@ fn add<'a>(plot: &mut PlotUi<'a>, figure: &Figure, mark: &Mark, radius: f32) {
             let bars = blocks.iter().filter(|block| block.y.iter().all(|end| end.is_finite())).map(bar).collect();
             plot.bar_chart(BarChart::new("", bars).element_formatter(Box::new(|bar, _| bar.name.clone())));
         }
-        Mark::Vertical { x, pen, .. } => plot
-            .vline(VLine::new("", *x).color(pen.color).width(pen.width).style(line_style(pen.dash)).allow_hover(false)),
+        Mark::Vertical { x, pen, .. } => {
+            plot.vline(VLine::new("", *x).stroke(stroke(pen)).style(line_style(pen.dash)).allow_hover(false))
+        }
         Mark::Horizontal { y, pen, .. } => {
             if let Some(y) = place(&figure.y.scale, *y) {
-                plot.hline(
-                    HLine::new("", y).color(pen.color).width(pen.width).style(line_style(pen.dash)).allow_hover(false),
-                );
+                plot.hline(HLine::new("", y).stroke(stroke(pen)).style(line_style(pen.dash)).allow_hover(false));
             }
         }
         Mark::Cells(_) | Mark::Shade { .. } | Mark::Label { .. } => {}
@@ -193,8 +198,9 @@ fn behind(figure: &Figure, transform: &PlotTransform) -> Mesh {
             }
             Mark::Shade { x, color } => {
                 let [left, right] = x.map(|x| transform.position_from_point_x(x));
+                let across = transform.frame().x_range();
                 mesh.add_colored_rect(
-                    Rect::from_x_y_ranges(left..=right, transform.frame().y_range()).intersect(*transform.frame()),
+                    Rect::from_x_y_ranges(across.clamp(left)..=across.clamp(right), transform.frame().y_range()),
                     *color,
                 );
             }

@@ -187,7 +187,7 @@ fn feature_maps(ui: &mut Ui, frame: &mut Frame<'_>, inspection: &Inspection, cho
     column.image((texture(column, "picture", picture_of(inspection)).id(), vec2(PICTURE, PICTURE)));
     column.label(theme::muted(
         column,
-        format!("image {}, class {}", inspection.image + 1, frame.lineup.focus().lead().info.classes[inspection.label]),
+        format!("image {}: {}", inspection.image + 1, frame.lineup.focus().lead().info.classes[inspection.label]),
     ));
     column.horizontal(|ui| {
         for (arrow, name, step) in [("←", "Previous image", inspection.images - 1), ("→", "Next image", 1)] {

@@ -74,8 +74,13 @@ pub fn line_style(dash: Dash) -> egui_plot::LineStyle {
     match dash {
         Dash::Solid => egui_plot::LineStyle::Solid,
         Dash::Dashed => egui_plot::LineStyle::Dashed { length: 5.0 },
-        Dash::Dotted => egui_plot::LineStyle::Dashed { length: 2.0 },
+        Dash::Dotted => egui_plot::LineStyle::Dotted { spacing: 5.0 },
     }
+}
+
+/// A dotted line's width is taken for its dots' radius.
+pub fn stroke(pen: &Pen) -> Stroke {
+    Stroke::new(if pen.dash == Dash::Dotted { 0.8 * pen.width } else { pen.width }, pen.color)
 }
 
 /// A legend's entry, which wraps as a whole.
@@ -87,23 +92,20 @@ pub fn legend_entry(ui: &mut Ui, swatch: &Swatch, label: &str) {
         Swatch::Fill(_) => 9.0,
         Swatch::Ramp(_) => 54.0,
     };
-    let (rect, _) = ui.allocate_exact_size(vec2(width + 9.0 + text.size().x, 14.0), Sense::hover());
+    let (rect, response) = ui.allocate_exact_size(vec2(width + 9.0 + text.size().x, 14.0), Sense::hover());
+    response.widget_info(|| egui::WidgetInfo::labeled(egui::Role::Label, true, label));
     let (left, y, painter) = (rect.left(), rect.center().y, ui.painter());
     let fill = |from: f32, to: f32, color: Color32| {
         painter.rect_filled(Rect::from_x_y_ranges(left + from..=left + to, y - 4.5..=y + 4.5), 0.0, color)
     };
     match swatch {
-        Swatch::Line(Pen { color, width: thickness, dash }) => {
-            let mut shapes = Vec::new();
-            let stroke = Stroke::new(*thickness, *color);
+        Swatch::Line(pen) => {
             let ends = [pos2(left, y), pos2(left + width, y)];
-            match line_style(*dash) {
-                egui_plot::LineStyle::Dashed { length } => {
-                    Shape::dashed_line_many(&ends, stroke, length, length * 0.6, &mut shapes)
-                }
-                _ => shapes.push(Shape::line_segment(ends, stroke)),
-            }
-            painter.extend(shapes);
+            painter.extend(match pen.dash {
+                Dash::Solid => vec![Shape::line_segment(ends, stroke(pen))],
+                Dash::Dashed => Shape::dashed_line(&ends, stroke(pen), 5.0, 3.0),
+                Dash::Dotted => Shape::dotted_line(&ends, pen.color, 5.0, stroke(pen).width),
+            });
         }
         Swatch::Fill(color) => _ = fill(0.0, width, *color),
         Swatch::Ramp(colors) => {

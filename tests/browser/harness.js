@@ -1,3 +1,4 @@
+// @ts-nocheck
 // Serves dist/ under a sub-path with no special headers, and drives it in Chromium.
 
 import { execFileSync } from "node:child_process";
@@ -12,14 +13,15 @@ export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 const PREFIX = "/course/week-3/";
 const TYPES = { ".html": "text/html", ".js": "text/javascript", ".wasm": "application/wasm" };
 
-/** `files` adds to dist/. `embed.html?<attributes>` is a page with one element. */
-export async function serve(files = {}) {
+/** `files`, then those in `folder`, add to dist/. `embed.html?<attributes>` is a page with one element. */
+export async function serve(files = {}, folder = "dist") {
   const server = createServer(async (request, response) => {
     const url = new URL(request.url, "http://localhost");
     const name = normalize(url.pathname.slice(PREFIX.length) || "index.html");
     const embed = `<!doctype html><body style="margin:0"><script type="module" src="normscope.js"></script>
       <norm-scope ${decodeURIComponent(url.search.slice(1))}></norm-scope>`;
-    const body = { "embed.html": embed, ...files }[name] ?? (await readFile(join(ROOT, "dist", name)).catch(() => null));
+    const read = (from) => readFile(join(ROOT, from, name));
+    const body = { "embed.html": embed, ...files }[name] ?? (await read(folder).catch(() => read("dist")).catch(() => null));
     const found = body && url.pathname.startsWith(PREFIX);
     response.writeHead(found ? 200 : 404, { "content-type": TYPES[extname(name)] ?? "application/octet-stream" }).end(found ? body : "");
   });

@@ -12,11 +12,11 @@ pub fn build(shell: &Shell) -> Result<PathBuf> {
     // A RUSTFLAGS in the environment would replace the flag in .cargo/config.toml, and lose SIMD without a word.
     let flags =
         std::env::var("RUSTFLAGS").ok().map(|flags| ("RUSTFLAGS", format!("{flags} -C target-feature=+simd128")));
-    cmd!(shell, "cargo build --release --lib --target {WASM}").envs(flags).run()?;
+    cmd!(shell, "cargo build --profile web --lib --target {WASM}").envs(flags).run()?;
     let dist = shell.current_dir().join("dist");
     shell.remove_path(&dist)?;
     wasm_bindgen_cli_support::Bindgen::new()
-        .input_path(tools::target_dir(shell).join(WASM).join("release/normscope.wasm"))
+        .input_path(tools::target_dir(shell).join(WASM).join("web/normscope.wasm"))
         .web(true)?
         .typescript(true)
         .remove_name_section(true)

@@ -22,8 +22,8 @@ pub fn combine<S: Simd>(simd: S, normalize: &Normalize, reads: [&[f32]; 2], writ
     if normalize.description.tracking != Tracking::Off {
         track(grid, normalize, moments, estimates);
     }
-    for column in grid.columns() {
-        for sample in 0..grid.samples {
+    for (column, samples) in grid.strips() {
+        for sample in samples {
             grid.set(work, GAIN, sample, column, splat(simd, 1.0));
             grid.set(work, OFFSET, sample, column, grid.mean(moments, sample, column));
         }
@@ -35,8 +35,8 @@ pub fn combine<S: Simd>(simd: S, normalize: &Normalize, reads: [&[f32]; 2], writ
         }
         mix_pools(grid, &view, normalize.eps, work);
     }
-    for column in grid.columns() {
-        for sample in 0..grid.samples {
+    for (column, samples) in grid.strips() {
+        for sample in samples {
             let (gain, offset) = (grid.get(work, GAIN, sample, column), grid.get(work, OFFSET, sample, column));
             grid.set_rows::<COEFFICIENT_ROWS>(
                 coefficients,
@@ -86,10 +86,10 @@ fn measure_pool<S: Simd>(
 ) {
     let (source, (deviations, variances)) = (view.stage.pools[pool].source, view.pool_tables(pool));
     if source == Source::Estimates {
-        for column in grid.columns() {
+        for (column, samples) in grid.strips() {
             let (mean, variance) =
                 (load(grid.simd, estimates, column), load(grid.simd, estimates, grid.shape.pitch + column));
-            for sample in 0..grid.samples {
+            for sample in samples {
                 grid.set(work, deviations, sample, column, grid.get(work, OFFSET, sample, column) - mean);
                 grid.set(work, variances, sample, column, variance);
             }
@@ -97,10 +97,10 @@ fn measure_pool<S: Simd>(
         return;
     }
     if view.stage.centred {
-        grid.average(work, source, OFFSET, deviations);
+        grid.average::<true>(work, source, OFFSET, deviations);
     }
-    for column in grid.columns() {
-        for sample in 0..grid.samples {
+    for (column, samples) in grid.strips() {
+        for sample in samples {
             let (gain, offset) = (grid.get(work, GAIN, sample, column), grid.get(work, OFFSET, sample, column));
             let deviation =
                 if view.stage.centred { offset - grid.get(work, deviations, sample, column) } else { offset };
@@ -114,20 +114,20 @@ fn measure_pool<S: Simd>(
             );
         }
     }
-    grid.average(work, source, variances, variances);
+    grid.average::<false>(work, source, variances, variances);
 }
 
 #[inline(always)]
 fn mix_pools<S: Simd>(grid: Grid<S>, view: &StageView<'_>, eps: f32, work: &mut [f32]) {
     let (simd, pools) = (grid.simd, view.stage.pools.len());
     let (zero, one) = (splat(simd, 0.0), splat(simd, 1.0));
-    for column in grid.columns() {
+    for (column, samples) in grid.strips() {
         let (scale, shift) = (view.affine_row(simd, 0, column), view.affine_row(simd, 1, column));
         let mut weights = [(zero, zero); Stage::MOST_POOLS];
         for (pool, weight) in weights[..pools].iter_mut().enumerate() {
             *weight = view.weights(simd, pool, column);
         }
-        for sample in 0..grid.samples {
+        for sample in samples {
             let (mut deviation, mut variance) = (zero, splat(simd, eps));
             for (pool, (in_mean, in_variance)) in weights[..pools].iter().enumerate() {
                 let (deviations, variances) = view.pool_tables(pool);

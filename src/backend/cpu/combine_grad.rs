@@ -9,7 +9,7 @@ use fearless_simd_macros::simd;
 
 use super::{
     tables::{Grid, StageView},
-    vector::{lanes_of, splat, store},
+    vector::{add_to, lanes_of, splat},
 };
 use crate::{
     net::{Normalize, layout::*},
@@ -21,8 +21,8 @@ pub fn combine_grad<S: Simd>(simd: S, normalize: &Normalize, reads: [&[f32]; 4],
     let ([moments, sums, parameters, coefficients], [work, slopes, gradients]) = (reads, writes);
     let grid = Grid::new(simd, normalize.shape, moments);
     gradients.fill(0.0);
-    for column in grid.columns() {
-        for sample in 0..grid.samples {
+    for (column, samples) in grid.strips() {
+        for sample in samples {
             grid.set(work, OFFSET, sample, column, grid.row::<SUM_ROWS>(sums, 0, sample, column));
             grid.set(work, GAIN, sample, column, grid.row::<SUM_ROWS>(sums, 1, sample, column));
             grid.set(work, VARIANCE_GRAD, sample, column, splat(simd, 0.0));
@@ -39,8 +39,8 @@ pub fn combine_grad<S: Simd>(simd: S, normalize: &Normalize, reads: [&[f32]; 4],
         }
     }
     let share = 1.0 / grid.shape.pixels() as f32;
-    for column in grid.columns() {
-        for sample in 0..grid.samples {
+    for (column, samples) in grid.strips() {
+        for sample in samples {
             let gain = grid.row::<COEFFICIENT_ROWS>(coefficients, 1, sample, column);
             let slope = grid.get(work, VARIANCE_GRAD, sample, column) * (2.0 * share);
             let level =
@@ -58,9 +58,9 @@ pub fn combine_grad<S: Simd>(simd: S, normalize: &Normalize, reads: [&[f32]; 4],
 #[inline(always)]
 fn through_affine<S: Simd>(grid: Grid<S>, view: &StageView<'_>, work: &mut [f32], gradients: &mut [f32]) {
     let (simd, span) = (grid.simd, view.stage.affine_span());
-    for column in grid.columns() {
+    for (column, samples) in grid.strips() {
         let (scale, mut totals) = (view.affine_row(simd, 0, column), [splat(simd, 0.0); 2]);
-        for sample in 0..grid.samples {
+        for sample in samples {
             let (gain_grad, offset_grad) =
                 (grid.get(work, GAIN, sample, column), grid.get(work, OFFSET, sample, column));
             let reciprocal = grid.get(work, view.tables + STAGE_RECIPROCAL, sample, column);
@@ -77,7 +77,7 @@ fn through_affine<S: Simd>(grid: Grid<S>, view: &StageView<'_>, work: &mut [f32]
         for (row, total) in totals.into_iter().enumerate() {
             let target = &mut gradients[view.affine + row * grid.shape.pitch..];
             match span {
-                1 => store(simd, target, column, total),
+                1 => add_to(simd, target, column, total),
                 _ => (0..lanes_of(simd)).for_each(|lane| target[(column + lane) / span] += total[lane]),
             }
         }
@@ -92,8 +92,8 @@ fn through_switch<S: Simd>(grid: Grid<S>, view: &StageView<'_>, work: &[f32], gr
         let mut pulls = [0.0; Stage::MOST_POOLS];
         for (pool, pull) in pulls[..pools].iter_mut().enumerate() {
             let mut sum = splat(grid.simd, 0.0);
-            for column in grid.columns() {
-                for sample in 0..grid.samples {
+            for (column, samples) in grid.strips() {
+                for sample in samples {
                     sum += grid.get(work, upstream, sample, column)
                         * grid.get(work, view.pool_tables(pool).0 + moment, sample, column);
                 }
@@ -111,13 +111,13 @@ fn through_switch<S: Simd>(grid: Grid<S>, view: &StageView<'_>, work: &[f32], gr
 #[inline(always)]
 fn through_pool<S: Simd>(grid: Grid<S>, view: &StageView<'_>, pool: usize, moments: &[f32], work: &mut [f32]) {
     let source = view.stage.pools[pool].source;
-    grid.average(work, source, SPREAD_GRAD, SPARE);
+    grid.average::<false>(work, source, SPREAD_GRAD, SPARE);
     if view.stage.centred {
-        grid.average(work, source, DEVIATION_GRAD, SPARE + 1);
+        grid.average::<false>(work, source, DEVIATION_GRAD, SPARE + 1);
     }
-    for column in grid.columns() {
+    for (column, samples) in grid.strips() {
         let (in_mean, in_variance) = view.weights(grid.simd, pool, column);
-        for sample in 0..grid.samples {
+        for sample in samples {
             let spread = in_variance * grid.get(work, SPARE, sample, column);
             let mut offset_grad = grid.get(work, OFFSET, sample, column)
                 + spread * grid.get(work, view.pool_tables(pool).0, sample, column) * 2.0;

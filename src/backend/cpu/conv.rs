@@ -1,14 +1,13 @@
-//! Chooses how to convolve, and frames images in the zeros that both ways need.
+//! Chooses how to convolve.
 
-use fearless_simd::prelude::*;
-use fearless_simd_macros::simd;
+use fearless_simd::Simd;
 
 use super::{
     direct::Direct,
-    vector::{Aligned, Scratch},
+    vector::Scratch,
     winograd::{self, Winograd},
 };
-use crate::net::{Conv, Kernel, Op, Shape, Tuning};
+use crate::net::{Conv, Kernel, Op, Tuning};
 
 /// Pixels that make a chunk worth a thread's while, and fill the register tiles.
 const CHUNK_PIXELS: usize = 512;
@@ -76,29 +75,4 @@ impl Convolver {
             Self::Winograd(winograd) => winograd.weight_grad(simd, input, gradient, partial, scratch),
         }
     }
-}
-
-/// Copies images into frames, `margin` pixels from the top and left, with zeros all around.
-#[simd]
-pub fn frame<'a, S: Simd>(
-    _simd: S,
-    images: &[f32],
-    shape: Shape,
-    scratch: &'a mut Aligned,
-    frame: Shape,
-    margin: usize,
-) -> &'a [f32] {
-    let framed = scratch.first(images.len() / shape.floats() * frame.floats());
-    let (row, framed_row) = (shape.width * shape.pitch, frame.width * frame.pitch);
-    let mut end = 0;
-    for (sample, image) in images.chunks_exact(shape.floats()).enumerate() {
-        for (y, values) in image.chunks_exact(row).enumerate() {
-            let start = sample * frame.floats() + (y + margin) * framed_row + margin * frame.pitch;
-            framed[end..start].fill(0.0);
-            end = start + row;
-            framed[start..end].copy_from_slice(values);
-        }
-    }
-    framed[end..].fill(0.0);
-    framed
 }

@@ -9,7 +9,6 @@ use fearless_simd::Simd;
 use itertools::{Itertools, iproduct};
 
 use super::{
-    conv::frame,
     matmul::{Product, Table, multiply},
     vector::{Aligned, Scratch},
 };
@@ -94,11 +93,24 @@ impl Direct {
         Self { source: conv.input, margin, phases: iproduct!(&downs, &acrosses).map(phase).collect() }
     }
 
-    fn framed_source<'a, S: Simd>(&self, simd: S, source: &'a [f32], scratch: &'a mut Aligned) -> &'a [f32] {
-        if self.margin == 0 {
-            return source;
+    /// The images with their margin of zeros.
+    fn framed_source<'a>(&self, images: &'a [f32], scratch: &'a mut Aligned) -> &'a [f32] {
+        let (shape, margin, frame) = (self.source, self.margin, framed(self.source, self.margin));
+        if margin == 0 {
+            return images;
         }
-        frame(simd, source, self.source, scratch, framed(self.source, self.margin), self.margin)
+        let (copy, row, mut end) =
+            (scratch.first(images.len() / shape.floats() * frame.floats()), shape.width * shape.pitch, 0);
+        for (sample, image) in images.chunks_exact(shape.floats()).enumerate() {
+            for (y, values) in image.chunks_exact(row).enumerate() {
+                let start = sample * frame.floats() + ((y + margin) * frame.width + margin) * frame.pitch;
+                copy[end..start].fill(0.0);
+                end = start + row;
+                copy[start..end].copy_from_slice(values);
+            }
+        }
+        copy[end..].fill(0.0);
+        copy
     }
 
     pub fn convolve<S: Simd>(
@@ -111,7 +123,7 @@ impl Direct {
         scratch: &mut Scratch,
     ) {
         let samples = source.len() / self.source.floats();
-        let source = self.framed_source(simd, source, &mut scratch[0]);
+        let source = self.framed_source(source, &mut scratch[0]);
         for phase in &self.phases {
             let rows = phase.pixels.first(samples * phase.pixels_per_sample);
             for (columns, patch) in &phase.patches {
@@ -135,7 +147,7 @@ impl Direct {
         scratch: &mut Scratch,
     ) {
         let (samples, phase) = (input.len() / self.source.floats(), &self.phases[0]);
-        let input = self.framed_source(simd, input, &mut scratch[0]);
+        let input = self.framed_source(input, &mut scratch[0]);
         let steps = phase.pixels.first(samples * phase.pixels_per_sample);
         for (columns, patch) in &phase.patches {
             multiply(

@@ -54,7 +54,7 @@ pub fn filter<S: Simd>(
     filter: &mut [f32],
     scratch: &mut Scratch,
 ) {
-    let [standardized, dense, mirrored, ..] = scratch;
+    let [standardized, dense, mirrored] = scratch;
     let weights =
         if standardize { standardize_into(simd, conv, weights, standardized.first(weights.len())) } else { weights };
     let dense_floats = conv.taps() * conv.tap_floats();

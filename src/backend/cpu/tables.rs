@@ -2,9 +2,13 @@
 
 use std::{iter::StepBy, ops::Range};
 
-use fearless_simd::prelude::*;
+use fearless_simd::{f32x4, prelude::*};
 
-use super::vector::{Vector, columns, lanes_of, load, splat, store};
+use super::{
+    plane::{for_each, map},
+    strips::{Strips, strips},
+    vector::{Vector, columns, load, splat, store},
+};
 use crate::{
     net::{
         Normalize, Shape,
@@ -30,6 +34,12 @@ impl<S: Simd> Grid<S> {
     #[inline(always)]
     pub fn columns(self) -> StepBy<Range<usize>> {
         columns(self.simd, self.shape.pitch)
+    }
+
+    /// Each strip's column and samples.
+    #[inline(always)]
+    pub fn strips(self) -> Strips {
+        strips(self.simd, self.samples, self.shape.pitch)
     }
 
     #[inline(always)]
@@ -77,27 +87,17 @@ impl<S: Simd> Grid<S> {
     }
 
     /// Writes each pool's average of table `from` to all of that pool's cells in table `to`.
+    /// Means are summed `ABOUT_FIRST`, so that equal values give exactly that value.
     #[inline(always)]
-    pub fn average(self, work: &mut [f32], source: Source, from: usize, to: usize) {
+    pub fn average<const ABOUT_FIRST: bool>(self, work: &mut [f32], source: Source, from: usize, to: usize) {
         match source {
             Source::Group(1) | Source::Batch(1) => {
                 work.copy_within(self.at(from, 0, 0)..self.at(from + 1, 0, 0), self.at(to, 0, 0))
             }
-            Source::Group(size) => self.average_groups(work, size, from, to),
+            Source::Group(size) => self.average_groups::<ABOUT_FIRST>(work, size, from, to),
             Source::Batch(size) => {
                 for start in (0..self.samples).step_by(size) {
-                    let samples = start..self.samples.min(start + size);
-                    for column in self.columns() {
-                        let mean = mean_of(
-                            self.simd,
-                            samples.clone(),
-                            #[inline(always)]
-                            |sample| self.get(work, from, sample, column),
-                        );
-                        for sample in samples.clone() {
-                            self.set(work, to, sample, column, mean);
-                        }
-                    }
+                    self.average_samples::<ABOUT_FIRST>(work, start..self.samples.min(start + size), from, to);
                 }
             }
             Source::Estimates => unreachable!("estimates are not averaged"),
@@ -105,20 +105,58 @@ impl<S: Simd> Grid<S> {
     }
 
     #[inline(always)]
-    fn average_groups(self, work: &mut [f32], size: usize, from: usize, to: usize) {
-        let (Shape { channels, pitch, .. }, lanes, share) = (self.shape, lanes_of(self.simd), 1.0 / size as f32);
+    fn average_samples<const ABOUT_FIRST: bool>(self, work: &mut [f32], samples: Range<usize>, from: usize, to: usize) {
+        let (simd, pitch) = (self.simd, self.shape.pitch);
+        for column in self.columns() {
+            let (origin, mut sum) = (
+                if ABOUT_FIRST { self.get(work, from, samples.start, column) } else { splat(simd, 0.0) },
+                splat(simd, 0.0),
+            );
+            for_each(
+                simd,
+                pitch,
+                &(column, samples.clone()),
+                [&work[self.at(from, 0, 0)..]],
+                #[inline(always)]
+                |[value]| sum += value - origin,
+            );
+            self.set(work, to, samples.start, column, origin + sum / samples.len() as f32);
+        }
+        let (first, rest) = work[self.at(to, samples.start, 0)..self.at(to, samples.end, 0)].split_at_mut(pitch);
+        for ref strip @ (column, _) in strips(simd, samples.len() - 1, pitch) {
+            let mean = load(simd, first, column);
+            map(
+                simd,
+                pitch,
+                strip,
+                [],
+                rest,
+                #[inline(always)]
+                |[], _| mean,
+            );
+        }
+    }
+
+    #[inline(always)]
+    fn average_groups<const ABOUT_FIRST: bool>(self, work: &mut [f32], size: usize, from: usize, to: usize) {
+        let (Shape { channels, pitch, .. }, share) = (self.shape, 1.0 / size as f32);
         for sample in 0..self.samples {
             let (source, target) = (self.at(from, sample, 0), self.at(to, sample, 0));
-            for start in (0..channels).step_by(size) {
-                let group = &work[source + start..][..size];
-                let (first, vectors) = (group[0], group.chunks_exact(lanes));
-                let mut sum = vectors.remainder().iter().fold(0.0, |sum, value| sum + (value - first));
-                for vector in vectors {
-                    sum += (load(self.simd, vector, 0) - first).reduce_sum();
+            for start in (0..channels / size).map(|group| group * size) {
+                let (quads, rest) = work[source + start..][..size].as_chunks::<4>();
+                let origin = if ABOUT_FIRST { work[source + start] } else { 0.0 };
+                let mut sums = f32x4::splat(self.simd, 0.0);
+                for quad in quads {
+                    sums += f32x4::from_slice(self.simd, quad) - origin;
                 }
-                work[target + start..][..size].fill(first + sum * share);
+                let mean = origin + share * rest.iter().fold(sums.reduce_sum(), |sum, value| sum + (value - origin));
+                let (quads, rest) = work[target + start..][..size].as_chunks_mut::<4>();
+                quads.fill([mean; 4]);
+                rest.fill(mean);
             }
-            work[target + channels..target + pitch].fill(0.0);
+            if pitch > channels {
+                work[target + channels..target + pitch].fill(0.0);
+            }
         }
     }
 }

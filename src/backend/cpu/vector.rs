@@ -55,4 +55,4 @@ impl Aligned {
 }
 
 /// A thread's working memory, which no kernel expects to find as it left it.
-pub type Scratch = [Aligned; 5];
+pub type Scratch = [Aligned; 3];

@@ -6,10 +6,9 @@ use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use super::{
-    conv::frame,
     matmul::{Product, Table, multiply},
     vector::{Scratch, columns},
-    winograd_transforms::{self as transforms, Destination, Square, transform},
+    winograd_transforms::{self as transforms, Square, transform},
 };
 use crate::net::{Conv, Shape};
 
@@ -30,11 +29,6 @@ pub fn covered_pixels(shape: Shape) -> usize {
 /// Floats in a transformed tile, which is `[point][channel]`.
 fn tile_floats(shape: Shape) -> usize {
     POINTS * shape.pitch + STAGGER
-}
-
-fn framed(shape: Shape, margin: usize) -> Shape {
-    let [height, width] = [shape.height, shape.width].map(|side| side.next_multiple_of(TILE) + 2 * margin);
-    Shape { height, width, ..shape }
 }
 
 pub struct Winograd {
@@ -63,12 +57,21 @@ impl Winograd {
         (0..tiles).step_by(GROUP).map(move |start| start..tiles.min(start + GROUP))
     }
 
-    /// A tile's place among images of this shape, and its top left pixel.
+    /// A tile and `margin` pixels around it, among images of this shape.
     #[inline(always)]
-    fn locate(&self, tile: usize, shape: Shape) -> (Square, (usize, usize)) {
+    fn locate(&self, tile: usize, shape: Shape, margin: usize) -> Square {
         let (sample, (y, x)) = (tile / self.corners.len(), self.corners[tile % self.corners.len()]);
-        let start = sample * shape.floats() + (y * shape.width + x) * shape.pitch;
-        (Square { start, down: shape.width * shape.pitch, across: shape.pitch }, (y, x))
+        let inside = |corner: usize, side: usize| {
+            [margin.saturating_sub(corner), (TILE + 2 * margin).min(side + margin - corner)]
+        };
+        Square {
+            start: sample * shape.floats()
+                + (y.saturating_sub(margin) * shape.width + x.saturating_sub(margin)) * shape.pitch,
+            down: shape.width * shape.pitch,
+            across: shape.pitch,
+            rows: inside(y, shape.height),
+            columns: inside(x, shape.width),
+        }
     }
 
     pub fn convolve<S: Simd>(
@@ -80,12 +83,11 @@ impl Winograd {
         add: bool,
         scratch: &mut Scratch,
     ) {
-        let (conv, [framed_input, spectra, products, ..]) = (self.conv, scratch);
-        let framed_input = frame(simd, input, conv.input, framed_input, framed(conv.input, 1), 1);
+        let (conv, [spectra, products, _]) = (self.conv, scratch);
         let (spectra, products) =
             (spectra.first(GROUP * tile_floats(conv.input)), products.first(GROUP * tile_floats(conv.output)));
         for group in self.groups(input) {
-            spread::<S, transforms::Input, 6>(simd, self, &group, framed_input, framed(conv.input, 1), spectra);
+            spread::<S, transforms::Input, 6>(simd, self, &group, input, conv.input, spectra);
             let product = Product {
                 rows: self.tiles.first(group.len()),
                 steps: self.inputs.all(),
@@ -113,22 +115,13 @@ impl Winograd {
         partial: &mut [f32],
         scratch: &mut Scratch,
     ) {
-        let (conv, [framed_input, spectra, gradient_spectra, framed_gradient, block]) = (self.conv, scratch);
-        let framed_input = frame(simd, input, conv.input, framed_input, framed(conv.input, 1), 1);
-        let framed_gradient = frame(simd, gradient, conv.output, framed_gradient, framed(conv.output, 0), 0);
+        let (conv, [spectra, gradient_spectra, block]) = (self.conv, scratch);
         let spectra = spectra.first(GROUP * tile_floats(conv.input));
         let gradient_spectra = gradient_spectra.first(GROUP * tile_floats(conv.output));
         let block = block.first(POINTS * BLOCK_FLOATS);
         for group in self.groups(input) {
-            spread::<S, transforms::Input, 6>(simd, self, &group, framed_input, framed(conv.input, 1), spectra);
-            spread::<S, transforms::OutputGrad, 4>(
-                simd,
-                self,
-                &group,
-                framed_gradient,
-                framed(conv.output, 0),
-                gradient_spectra,
-            );
+            spread::<S, transforms::Input, 6>(simd, self, &group, input, conv.input, spectra);
+            spread::<S, transforms::OutputGrad, 4>(simd, self, &group, gradient, conv.output, gradient_spectra);
             for output in (0..conv.output.pitch).step_by(BLOCK_OUTPUTS) {
                 for input in (0..conv.input.channels).step_by(BLOCK_INPUTS) {
                     let (inputs, outputs) =
@@ -162,7 +155,7 @@ impl Winograd {
 
 const BLOCK_FLOATS: usize = BLOCK_INPUTS * BLOCK_OUTPUTS + STAGGER;
 
-/// Transforms a group's tiles of `SIDE` by `SIDE` pixels to their 36 points.
+/// Transforms a group's tiles, each with its margin `SIDE` by `SIDE` pixels, to their 36 points.
 #[simd]
 fn spread<S: Simd, T: transforms::Transform<SIDE, 6>, const SIDE: usize>(
     simd: S,
@@ -173,10 +166,14 @@ fn spread<S: Simd, T: transforms::Transform<SIDE, 6>, const SIDE: usize>(
     spectra: &mut [f32],
 ) {
     for (tile, spectrum) in group.clone().zip(spectra.chunks_exact_mut(tile_floats(shape))) {
-        let (square, _) = plan.locate(tile, shape);
+        let pixels = plan.locate(tile, shape, (SIDE - TILE) / 2);
         for column in columns(simd, shape.pitch) {
-            let to = Destination::whole(Square::packed(column, 6, shape.pitch), 6);
-            transform::<S, T, SIDE, 6>(simd, images, Square { start: square.start + column, ..square }, spectrum, to);
+            transform::<S, T, SIDE, 6>(
+                simd,
+                (images, pixels.shifted(column)),
+                (spectrum, Square::packed(column, 6, shape.pitch)),
+                false,
+            );
         }
     }
 }
@@ -186,12 +183,14 @@ fn spread<S: Simd, T: transforms::Transform<SIDE, 6>, const SIDE: usize>(
 fn gather<S: Simd>(simd: S, plan: &Winograd, group: &Range<usize>, products: &[f32], output: &mut [f32], add: bool) {
     let shape = plan.conv.output;
     for (tile, product) in group.clone().zip(products.chunks_exact(tile_floats(shape))) {
-        let (square, (y, x)) = plan.locate(tile, shape);
-        let (rows, across) = (TILE.min(shape.height - y), TILE.min(shape.width - x));
+        let pixels = plan.locate(tile, shape, 0);
         for column in columns(simd, shape.pitch) {
-            let to =
-                Destination { square: Square { start: square.start + column, ..square }, rows, columns: across, add };
-            transform::<S, transforms::Output, 6, 4>(simd, product, Square::packed(column, 6, shape.pitch), output, to);
+            transform::<S, transforms::Output, 6, 4>(
+                simd,
+                (product, Square::packed(column, 6, shape.pitch)),
+                (output, pixels.shifted(column)),
+                add,
+            );
         }
     }
 }
@@ -201,15 +200,9 @@ fn gather<S: Simd>(simd: S, plan: &Winograd, group: &Range<usize>, products: &[f
 fn gather_taps<S: Simd>(simd: S, conv: &Conv, block: &[f32], size: [usize; 2], partial: &mut [f32], add: bool) {
     for input in 0..size[0] {
         for column in columns(simd, size[1]) {
-            let from = Square::packed(input * BLOCK_OUTPUTS + column, 6, BLOCK_FLOATS);
-            let square = Square::packed(input * conv.output.pitch + column, 3, conv.tap_floats());
-            transform::<S, transforms::FilterGrad, 6, 3>(
-                simd,
-                block,
-                from,
-                partial,
-                Destination { add, ..Destination::whole(square, 3) },
-            );
+            let points = Square::packed(input * BLOCK_OUTPUTS + column, 6, BLOCK_FLOATS);
+            let taps = Square::packed(input * conv.output.pitch + column, 3, conv.tap_floats());
+            transform::<S, transforms::FilterGrad, 6, 3>(simd, (block, points), (partial, taps), add);
         }
     }
 }
@@ -218,7 +211,11 @@ fn gather_taps<S: Simd>(simd: S, conv: &Conv, block: &[f32], size: [usize; 2], p
 #[simd]
 pub fn spread_taps<S: Simd>(simd: S, taps: &[f32], points: &mut [f32], tap_floats: usize) {
     for at in columns(simd, tap_floats) {
-        let to = Destination::whole(Square::packed(at, 6, tap_floats), 6);
-        transform::<S, transforms::Filter, 3, 6>(simd, taps, Square::packed(at, 3, tap_floats), points, to);
+        transform::<S, transforms::Filter, 3, 6>(
+            simd,
+            (taps, Square::packed(at, 3, tap_floats)),
+            (points, Square::packed(at, 6, tap_floats)),
+            false,
+        );
     }
 }

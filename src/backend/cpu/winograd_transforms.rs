@@ -107,62 +107,60 @@ impl Transform<6, 3> for FilterGrad {
     }
 }
 
-/// A square of vectors within a slice.
+/// A square of vectors within a slice, of which only some rows and columns may exist.
 #[derive(Clone, Copy)]
 pub struct Square {
+    /// Where the first vector that exists is.
     pub start: usize,
     pub down: usize,
     pub across: usize,
+    /// The first and one past the last that exist. The rest read as zeros, and are not written.
+    pub rows: [usize; 2],
+    pub columns: [usize; 2],
 }
 
 impl Square {
     /// `side` by `side` vectors, evenly spaced row after row.
     #[inline(always)]
     pub fn packed(start: usize, side: usize, step: usize) -> Self {
-        Self { start, down: side * step, across: step }
+        Self { start, down: side * step, across: step, rows: [0, side], columns: [0, side] }
     }
 
     #[inline(always)]
-    fn at(self, y: usize, x: usize) -> usize {
-        self.start + y * self.down + x * self.across
+    pub fn shifted(self, by: usize) -> Self {
+        Self { start: self.start + by, ..self }
     }
-}
 
-/// Where a transform's result goes: the rows and columns of it that are wanted, and whether they are added.
-#[derive(Clone, Copy)]
-pub struct Destination {
-    pub square: Square,
-    pub rows: usize,
-    pub columns: usize,
-    pub add: bool,
-}
-
-impl Destination {
     #[inline(always)]
-    pub fn whole(square: Square, side: usize) -> Self {
-        Self { square, rows: side, columns: side, add: false }
+    fn at(self, y: usize, x: usize) -> Option<usize> {
+        let exists = y >= self.rows[0] && y < self.rows[1] && x >= self.columns[0] && x < self.columns[1];
+        exists.then(|| self.start + (y - self.rows[0]) * self.down + (x - self.columns[0]) * self.across)
+    }
+
+    #[inline(always)]
+    fn fits(self, lanes: usize, len: usize) -> bool {
+        self.at(self.rows[1].wrapping_sub(1), self.columns[1].wrapping_sub(1)).is_some_and(|last| last + lanes <= len)
     }
 }
 
-/// Applies `T` down the columns of a square, then along its rows.
+/// Applies `T` down the columns of a square, then along its rows. The result replaces `to`, or is added to it.
 #[inline(always)]
 pub fn transform<S: Simd, T: Transform<FROM, TO>, const FROM: usize, const TO: usize>(
     simd: S,
-    source: &[f32],
-    from: Square,
-    target: &mut [f32],
-    to: Destination,
+    (source, from): (&[f32], Square),
+    (target, to): (&mut [f32], Square),
+    add: bool,
 ) {
     let lanes = lanes_of(simd);
-    assert!(from.at(FROM - 1, FROM - 1) + lanes <= source.len());
-    assert!(to.rows > 0 && to.columns > 0 && to.square.at(to.rows - 1, to.columns - 1) + lanes <= target.len());
+    assert!(from.fits(lanes, source.len()) && to.fits(lanes, target.len()));
     let mut half = [[splat(simd, 0.0); FROM]; TO];
     for x in 0..FROM {
         let mut column = [splat(simd, 0.0); FROM];
         for y in 0..FROM {
-            // SAFETY: the first assertion bounds the square's far corner.
-            column[y] =
-                Vector::<S>::from_slice(simd, unsafe { source.get_unchecked(from.at(y, x)..from.at(y, x) + lanes) });
+            if let Some(at) = from.at(y, x) {
+                // SAFETY: the assertion bounds the square's far corner.
+                column[y] = Vector::<S>::from_slice(simd, unsafe { source.get_unchecked(at..at + lanes) });
+            }
         }
         let line = T::line::<S>(column);
         for y in 0..TO {
@@ -172,10 +170,10 @@ pub fn transform<S: Simd, T: Transform<FROM, TO>, const FROM: usize, const TO: u
     for y in 0..TO {
         let line = T::line::<S>(half[y]);
         for x in 0..TO {
-            if y < to.rows && x < to.columns {
-                // SAFETY: the second assertion bounds the far corner of what is wanted.
-                let slot = unsafe { target.get_unchecked_mut(to.square.at(y, x)..to.square.at(y, x) + lanes) };
-                (if to.add { line[x] + Vector::<S>::from_slice(simd, slot) } else { line[x] }).store_slice(slot);
+            if let Some(at) = to.at(y, x) {
+                // SAFETY: the assertion bounds the square's far corner.
+                let slot = unsafe { target.get_unchecked_mut(at..at + lanes) };
+                (if add { line[x] + Vector::<S>::from_slice(simd, slot) } else { line[x] }).store_slice(slot);
             }
         }
     }

@@ -1,0 +1,177 @@
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::OnceLock,
+};
+
+use normscope::{
+    backend::{Backend, cpu::Cpu},
+    data::Feed,
+    diagnostics::{Metric, Probe},
+    experiment::{Action, BackendChoice, Experiment, Settings, Value},
+    findings::{Finding, findings},
+    lab::{Command, Desk, Library, Pacing, RunHistory, RunInfo},
+    ui::SCENES,
+};
+use pollster::block_on;
+
+/// A network small enough for a software GPU.
+pub const TINY: &str = "widths=6,10&blocks=2&batch=4&train_size=64&probe_size=12&probe_every=4&norm=bn";
+
+pub fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).to_owned()
+}
+
+pub fn cpu() -> Backend {
+    Backend::Cpu(Cpu::default())
+}
+
+/// Fails, with the line that installs a driver, where there is no adapter.
+pub fn gpu() -> Backend {
+    static GPU: OnceLock<Backend> = OnceLock::new();
+    GPU.get_or_init(|| block_on(Backend::open(BackendChoice::Gpu)).unwrap()).clone()
+}
+
+pub fn every_backend() -> Vec<Backend> {
+    Cpu::at_every_level().into_iter().map(Backend::Cpu).chain([gpu()]).collect()
+}
+
+pub fn experiment(link: &str) -> Experiment {
+    Experiment::from_link(link).unwrap()
+}
+
+pub fn settings(link: &str) -> Settings {
+    experiment(link).runs.remove(0)
+}
+
+pub fn feed(settings: &Settings) -> Feed {
+    block_on(Library::from_disk().feed(settings)).unwrap()
+}
+
+pub fn scene(file: &str) -> Experiment {
+    Experiment::from_toml(SCENES.iter().find(|scene| scene.file == file).unwrap().toml).unwrap()
+}
+
+pub fn action(text: &str) -> Action {
+    Action::parse(text).unwrap()
+}
+
+pub type Rows = Vec<(String, u64, Option<u16>, &'static str, u32)>;
+pub type Tensors = BTreeMap<String, (Vec<usize>, Vec<f32>)>;
+
+pub fn tensors(bytes: &[u8]) -> Tensors {
+    let file = safetensors::SafeTensors::deserialize(bytes).unwrap();
+    file.tensors()
+        .into_iter()
+        .map(|(name, view)| (name, (view.shape().to_vec(), bytemuck::pod_collect_to_vec(view.data()))))
+        .collect()
+}
+
+pub fn distance(a: &[f32], b: &[f32]) -> f64 {
+    assert_eq!(a.len(), b.len());
+    a.iter().zip(b).map(|(a, b)| (f64::from(*a) - f64::from(*b)).powi(2)).sum::<f64>().sqrt()
+}
+
+pub fn norm(values: &[f32]) -> f64 {
+    distance(values, &vec![0.0; values.len()])
+}
+
+/// The lab as the app has it, with commands that wait.
+pub struct Bench(pub Desk);
+
+impl Bench {
+    pub fn on(backend: Backend, experiment: Experiment) -> Self {
+        let mut bench = Self::empty(backend);
+        bench.ask(Command::Open(experiment));
+        bench
+    }
+
+    pub fn empty(backend: Backend) -> Self {
+        Self(Desk::new(backend, Library::from_disk(), Pacing::Together))
+    }
+
+    pub fn tiny(more: &str) -> Self {
+        Self::on(cpu(), experiment(&format!("{TINY}&{more}")))
+    }
+
+    pub fn finished(experiment: Experiment) -> Self {
+        let mut bench = Self::on(cpu(), experiment);
+        bench.finish();
+        bench
+    }
+
+    pub fn ask(&mut self, command: Command) -> &mut Self {
+        block_on(self.0.ask(command)).unwrap();
+        self
+    }
+
+    pub fn refusal(&mut self, command: Command) -> String {
+        block_on(self.0.ask(command)).unwrap_err().to_string()
+    }
+
+    pub fn step(&mut self, steps: u64) -> &mut Self {
+        self.ask(Command::Step(steps))
+    }
+
+    pub fn act(&mut self, text: &str) -> &mut Self {
+        self.ask(Command::Act { entry: None, action: action(text) })
+    }
+
+    pub fn finish(&mut self) -> &mut Self {
+        self.ask(Command::Play);
+        while self.0.history.roster.playing {
+            block_on(self.0.tick());
+        }
+        self
+    }
+
+    pub fn run(&self, index: usize) -> (&RunInfo, &RunHistory) {
+        self.0.history.runs().nth(index).unwrap()
+    }
+
+    pub fn probe(&self, index: usize) -> &Probe {
+        self.run(index).1.probes.last().unwrap()
+    }
+
+    pub fn accuracy(&self, index: usize) -> f32 {
+        self.probe(index).overall(Metric::TestAccuracy).unwrap()
+    }
+
+    /// The mean over the runs (seeds or cells) whose names start so.
+    pub fn mean(&self, name: &str, value: impl Fn(&RunHistory) -> Option<f32>) -> f32 {
+        let named =
+            self.0.history.runs().filter(|(info, _)| format!("{} ", info.name).starts_with(&format!("{name} ")));
+        let values: Vec<f32> = named.map(|(_, history)| value(history).unwrap()).collect();
+        assert!(!values.is_empty(), "no run is named {name}");
+        values.iter().sum::<f32>() / values.len() as f32
+    }
+
+    pub fn last(&self, name: &str, metric: Metric) -> f32 {
+        self.mean(name, |history| history.probes.last()?.overall(metric))
+    }
+
+    pub fn finding(&self, index: usize, words: &str) -> Finding {
+        let all = findings(self.run(index).0, self.probe(index));
+        all.iter()
+            .find(|finding| finding.text.contains(words))
+            .unwrap_or_else(|| panic!("no `{words}` in {all:#?}"))
+            .clone()
+    }
+
+    pub fn rows(&self) -> Rows {
+        self.0
+            .history
+            .rows()
+            .map(|row| (row.run.to_owned(), row.step, row.layer, row.metric, row.value.to_bits()))
+            .collect()
+    }
+
+    pub fn file(&mut self, index: usize) -> Vec<u8> {
+        let id = self.run(index).0.id;
+        block_on(self.0.ask(Command::ExportWeights(id))).unwrap().unwrap()
+    }
+
+    pub fn weights(&mut self, index: usize) -> Tensors {
+        tensors(&self.file(index))
+    }
+}
