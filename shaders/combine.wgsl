@@ -6,27 +6,33 @@
 @group(0) @binding(4) var<storage, read_write> work: array<f32>;
 @group(0) @binding(5) var<storage, read_write> coefficients: array<f32>;
 
-fn track(channel: u32) {
-    let pitch = args.shape.pitch;
-    let mean = average(OFFSET, Block(channel, pitch, args.samples), fetch(OFFSET, channel));
-    let centre = select(mean, estimates[channel], args.tracking == TRACK_ABOUT_ESTIMATE);
+fn track(block: Block, team: u32) {
+    let channel = block.origin;
+    let old = vec2f(estimates[channel], estimates[args.shape.pitch + channel]);
+    let mean = average(OFFSET, block, team, fetch(OFFSET, channel));
+    let centre = select(mean, old.x, args.tracking == TRACK_ABOUT_ESTIMATE);
     var spread = 0.0;
-    for (var cell = channel; cell < cells(); cell += pitch) {
+    for (var member = 0u; member < block.count; member++) {
+        let cell = block.first + member * block.step;
         let deviation = mean_at(cell) - centre;
         spread += deviation * deviation + variance_at(cell);
     }
     let count = f32(args.samples) * f32(pixels_of(args.shape));
     let correction = select(1.0, count / max(count - 1.0, 1.0), args.tracking == TRACK_UNBIASED);
-    let rate = args.stat_momentum;
-    estimates[channel] = mean * rate + estimates[channel] * (1.0 - rate);
-    estimates[pitch + channel] = spread * correction / f32(args.samples) * rate + estimates[pitch + channel] * (1.0 - rate);
+    let variance = team_sum(spread, team, block.local) * correction / f32(args.samples);
+    let tracked = vec2f(mean, variance) * args.stat_momentum + old * (1.0 - args.stat_momentum);
+    storageBarrier();
+    if leads(block) {
+        estimates[channel] = tracked.x;
+        estimates[args.shape.pitch + channel] = tracked.y;
+    }
 }
 
 // Fills a block's cells in the pool's tables of D and V.
-fn measure_block(block: Block, table: u32, centred: bool) {
+fn measure_block(block: Block, team: u32, table: u32, centred: bool) {
     var mean = 0.0;
     if centred {
-        mean = average(OFFSET, block, fetch(OFFSET, block.first));
+        mean = average(OFFSET, block, team, fetch(OFFSET, block.origin));
     }
     var spread = 0.0;
     for (var member = 0u; member < block.count; member++) {
@@ -36,8 +42,9 @@ fn measure_block(block: Block, table: u32, centred: bool) {
         put(table, cell, deviation);
         spread += deviation * deviation + gain * gain * variance_at(cell);
     }
+    let variance = team_sum(spread, team, block.local) / f32(block.size);
     for (var member = 0u; member < block.count; member++) {
-        put(table + 1u, block.first + member * block.step, spread / f32(block.count));
+        put(table + 1u, block.first + member * block.step, variance);
     }
 }
 
@@ -50,10 +57,11 @@ fn measure_pool(stage: u32, index: u32, local: u32) {
             put(table, cell, fetch(OFFSET, cell) - estimates[channel]);
             put(table + 1u, cell, estimates[args.shape.pitch + channel]);
         }
-        return;
-    }
-    for (var block = local; block < block_count(pool); block += TABLE_THREADS) {
-        measure_block(block_of(pool, block), table, args.stages[stage].centred != 0u);
+    } else {
+        let team = team_for(pool);
+        for (var base = 0u; base < block_count(pool); base += TABLE_THREADS / team) {
+            measure_block(block_of(pool, base, team, local), team, table, args.stages[stage].centred != 0u);
+        }
     }
 }
 
@@ -88,8 +96,9 @@ fn main(@builtin(local_invocation_index) local: u32) {
     }
     storageBarrier();
     if args.tracking != TRACK_OFF {
-        for (var channel = local; channel < args.shape.channels; channel += TABLE_THREADS) {
-            track(channel);
+        let team = team_for(whole_batch());
+        for (var base = 0u; base < args.shape.channels; base += TABLE_THREADS / team) {
+            track(block_of(whole_batch(), base, team, local), team);
         }
     }
     for (var stage = 0u; stage < args.stage_count; stage++) {

@@ -27,16 +27,28 @@ fn through_affine(stage: u32, cell: u32) {
     put(SPREAD_GRAD, cell, factor * along * reciprocal * reciprocal * -0.5);
 }
 
-fn sum_affine(stage: u32, slot: u32) {
-    let span = args.stages[stage].affine_span;
-    var totals = vec2f();
-    for (var row = slot * span; row < cells(); row += args.shape.pitch) {
-        for (var cell = row; cell < row + span; cell++) {
-            totals += vec2f(fetch(SPARE, cell), fetch(SPARE + 1u, cell));
+// The gradients of each channel's scale and shift. The first channel of a span then gathers the span's.
+fn sum_affine(stage: u32, local: u32) {
+    let team = team_for(whole_batch());
+    for (var base = 0u; base < args.shape.channels; base += TABLE_THREADS / team) {
+        let block = block_of(whole_batch(), base, team, local);
+        let totals = vec2f(average(SPARE, block, team, 0.0), average(SPARE + 1u, block, team, 0.0)) * f32(args.samples);
+        storageBarrier();
+        if leads(block) {
+            put(SPARE, block.origin, totals.x);
+            put(SPARE + 1u, block.origin, totals.y);
         }
     }
-    gradients[2u * stage * args.shape.pitch + slot] = totals.x;
-    gradients[(2u * stage + 1u) * args.shape.pitch + slot] = totals.y;
+    storageBarrier();
+    let span = args.stages[stage].affine_span;
+    for (var slot = local; slot < args.shape.channels / span; slot += TABLE_THREADS) {
+        var totals = vec2f();
+        for (var channel = slot * span; channel < (slot + 1u) * span; channel++) {
+            totals += vec2f(fetch(SPARE, channel), fetch(SPARE + 1u, channel));
+        }
+        gradients[2u * stage * args.shape.pitch + slot] = totals.x;
+        gradients[(2u * stage + 1u) * args.shape.pitch + slot] = totals.y;
+    }
 }
 
 fn through_switch(stage: u32, moment: u32, local: u32) {
@@ -57,11 +69,11 @@ fn through_switch(stage: u32, moment: u32, local: u32) {
     }
 }
 
-fn through_block(stage: u32, pool: u32, block: Block, in_mean: f32, in_variance: f32) {
-    let spread = in_variance * average(SPREAD_GRAD, block, 0.0);
+fn through_block(stage: u32, pool: u32, block: Block, team: u32, in_mean: f32, in_variance: f32) {
+    let spread = in_variance * average(SPREAD_GRAD, block, team, 0.0);
     var centring = 0.0;
     if args.stages[stage].centred != 0u {
-        centring = in_mean * average(DEVIATION_GRAD, block, 0.0);
+        centring = in_mean * average(DEVIATION_GRAD, block, team, 0.0);
     }
     for (var member = 0u; member < block.count; member++) {
         let cell = block.first + member * block.step;
@@ -79,11 +91,11 @@ fn through_pool(stage: u32, index: u32, local: u32) {
     }
     let in_mean = mix_of(stage, 0u)[index];
     let in_variance = mix_of(stage, 1u)[index];
-    for (var number = local; number < block_count(pool); number += TABLE_THREADS) {
-        let block = block_of(pool, number);
-        if uses(pool, block.first) {
-            through_block(stage, index, block, in_mean, in_variance);
-        }
+    let team = team_for(pool);
+    for (var base = 0u; base < block_count(pool); base += TABLE_THREADS / team) {
+        let block = block_of(pool, base, team, local);
+        let used = f32(uses(pool, block.origin));
+        through_block(stage, index, block, team, used * in_mean, used * in_variance);
     }
 }
 
@@ -100,9 +112,7 @@ fn main(@builtin(local_invocation_index) local: u32) {
             through_affine(stage, cell);
         }
         storageBarrier();
-        for (var slot = local; slot < args.shape.channels / args.stages[stage].affine_span; slot += TABLE_THREADS) {
-            sum_affine(stage, slot);
-        }
+        sum_affine(stage, local);
         if args.stages[stage].switched != 0u {
             through_switch(stage, 0u, local);
             through_switch(stage, 1u, local);

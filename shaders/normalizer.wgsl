@@ -7,9 +7,6 @@ struct Args { shape: Shape, stages: array<Stage, 2>, stage_count: u32, samples: 
 
 @group(0) @binding(0) var<uniform> args: Args;
 
-// The cells that share one of a pool's statistics.
-struct Block { first: u32, step: u32, count: u32 }
-
 fn cells() -> u32 {
     return args.samples * args.shape.pitch;
 }
@@ -42,30 +39,4 @@ fn stage_table(stage: u32) -> u32 {
 // A pool's table of D. That of V follows it.
 fn pool_table(stage: u32, pool: u32) -> u32 {
     return stage_table(stage) + STAGE_POOLS + 2u * pool;
-}
-
-fn block_count(pool: Pool) -> u32 {
-    if pool.source == FROM_GROUP {
-        return args.samples * (args.shape.channels / pool.size);
-    }
-    return div_ceil(args.samples, pool.size) * args.shape.channels;
-}
-
-fn block_of(pool: Pool, index: u32) -> Block {
-    let shape = args.shape;
-    if pool.source == FROM_GROUP {
-        let groups = shape.channels / pool.size;
-        return Block(index / groups * shape.pitch + index % groups * pool.size, 1u, pool.size);
-    }
-    let sample = index / shape.channels * pool.size;
-    return Block(sample * shape.pitch + index % shape.channels, shape.pitch, min(pool.size, args.samples - sample));
-}
-
-// Means are summed about their first value, so that equal values give exactly that value.
-fn average(table: u32, block: Block, origin: f32) -> f32 {
-    var sum = 0.0;
-    for (var member = 0u; member < block.count; member++) {
-        sum += fetch(table, block.first + member * block.step) - origin;
-    }
-    return origin + sum / f32(block.count);
 }

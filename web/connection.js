@@ -1,6 +1,7 @@
 // One element's app and worker, and the promises that wait on the worker's replies.
 
 import init, { Scope } from "./core.js";
+import { wake } from "./frames.js";
 
 // A classic worker made from a blob may import a script from another origin, which a worker made from its address may not.
 const BOOTSTRAP = `onmessage = ({ data }) => import(data.script).then((worker) => worker.start(data)).catch(reportError);`;
@@ -61,6 +62,7 @@ export class Connection {
   ask(call) {
     return new Promise((resolve, reject) => {
       if (this.#ended) throw this.#ended;
+      wake();
       this.#waiting.set(call(this.scope), { resolve, reject });
     });
   }
@@ -75,6 +77,7 @@ export class Connection {
 
   /** @param {Uint8Array} message */
   #receive(message) {
+    wake();
     /** @type {[number, string | null][]} */
     const replies = JSON.parse(this.scope.receive(message));
     for (const [ticket, error] of replies) {

@@ -1,6 +1,7 @@
 // Registers <norm-scope>. docs/embedding.md describes its attributes and methods.
 
 import { Connection, loadModule } from "./connection.js";
+import { wake } from "./frames.js";
 
 /**
  * @typedef {string | number | boolean | null} Scalar
@@ -21,6 +22,7 @@ const TEMPLATE = `
 
 /** Attributes that say where the experiment comes from. Changing one opens it anew. */
 const SOURCES = ["link", "src", "scene"];
+const INPUTS = ["pointermove", "pointerdown", "pointerup", "pointerleave", "touchmove", "wheel", "keydown", "input", "focusin"];
 const OWN = [...SOURCES, "backend", "autoplay"];
 
 /**
@@ -57,6 +59,8 @@ export class NormScope extends HTMLElement {
     super();
     this.#ready.promise.catch(() => {});
     this.addEventListener("drop", (event) => this.#openFiles(event.dataTransfer?.files), { capture: true });
+    for (const type of INPUTS) this.addEventListener(type, wake, { capture: true, passive: true });
+    new ResizeObserver(wake).observe(this);
   }
 
   /**
@@ -121,7 +125,7 @@ export class NormScope extends HTMLElement {
    */
   get instruments() {
     const scope = this.#connection?.scope;
-    return scope && { widgets: () => JSON.parse(scope.widgets()), frames: () => [...scope.frames()] };
+    return scope && { widgets: () => (wake(), JSON.parse(scope.widgets())), frames: () => [...scope.frames()] };
   }
 
   connectedCallback() {
@@ -172,7 +176,10 @@ export class NormScope extends HTMLElement {
     const canvas = /** @type {HTMLCanvasElement} */ (this.#root.querySelector("canvas"));
     const chooser = /** @type {HTMLInputElement} */ (this.#root.querySelector("input"));
     chooser.onchange = () => this.#openFiles(chooser.files).then(() => (chooser.value = ""));
-    const module = await loadModule();
+    const loading = loadModule();
+    // eframe takes the context as it finds it. It smooths its own edges, and multisampling is slow without a GPU.
+    canvas.getContext("webgl2", { antialias: false, alpha: false, depth: false });
+    const module = await loading;
     if (generation !== this.#generation) throw new DOMException("the element was removed", "AbortError");
     const base = new URL(this.getAttribute("src") ?? "", document.baseURI).href;
     const backend = this.getAttribute("backend") || "auto";

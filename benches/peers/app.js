@@ -1,6 +1,5 @@
-// Measures the web app as a reader meets it: size, start-up, swaps, frames, idling and memory. Linux and macOS.
+// Measures the web app as a reader meets it: size, start-up, swaps, frames, idling and memory. Linux only.
 
-import { execFileSync } from "node:child_process";
 import { readFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -48,9 +47,14 @@ async function rates({ call }, seconds) {
   return { steps: steps / time, text: `${(steps / time).toFixed(0)} steps, ${(probes / time).toFixed(1)} probes, ${(frames / time).toFixed(0)} frames` };
 }
 
-/** @type {(processes: {type: string, id: number}[]) => number} */
-const rendererMegabytes = (processes) =>
-  Math.max(...processes.filter(({ type }) => type === "renderer").map(({ id }) => Number(execFileSync("ps", ["-o", "rss=", "-p", `${id}`])) / 1024));
+/**
+ * The resident memory of the tab's process, without the browser's own code, which all tabs share.
+ * @param {{type: string, id: number}[]} processes
+ */
+function rendererMegabytes(processes) {
+  const statuses = processes.filter(({ type }) => type === "renderer").map(({ id }) => readFileSync(`/proc/${id}/status`, "utf8"));
+  return Math.max(...statuses.map((status) => Number(/RssAnon:\s*(\d+)/.exec(status)?.[1]) + Number(/RssShmem:\s*(\d+)/.exec(status)?.[1]))) / 1000;
+}
 
 console.log("\n| in Chromium | measured |\n|---|---|");
 const fetched = readdirSync(join(ROOT, "dist")).filter((name) => /\.(html|js|wasm)$/.test(name));

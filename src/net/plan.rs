@@ -29,6 +29,8 @@ pub struct Target {
     pub most_floats: usize,
     /// Chooses how to convolve this many samples, for learning or only forward.
     pub tune: fn(&Conv, usize, bool) -> Tuning,
+    /// Refuses an operation that the backend cannot do rightly.
+    pub admit: fn(&Op) -> Result<()>,
 }
 
 #[derive(Clone, Copy)]
@@ -156,6 +158,7 @@ impl Plan {
             largest >> 18,
             target.most_floats >> 18
         );
+        programs.iter().flatten().try_for_each(target.admit)?;
         let (buffer_sizes, programs) = (buffers.sizes, programs.into());
         Ok(Self {
             net,

@@ -1,6 +1,6 @@
 //! Estimation shift by depth and over time.
 
-use super::{Axis, Card, Dash, Lineup, Mark, Pen, Scale, Swatch, series::means};
+use super::{Axis, Card, Dash, Lineup, Mark, Pen, Scale, Series, Swatch, series::means};
 use crate::{
     diagnostics::Metric,
     findings::{Topic, everywhere},
@@ -44,10 +44,16 @@ pub fn card(lineup: &Lineup<'_>) -> Card {
     } else {
         Axis::new(title, Scale::Linear, &[0.0])
     });
-    let (floor, shade) = (lineup.focus().by_layer(Metric::ESM_FLOOR[form]), palette.muted.gamma_multiply(0.13));
-    let batch_free = (1..=lead.probe.map_or(0, |probe| probe.norms.len()) as u16)
-        .map(f64::from)
-        .filter(|layer| floor.iter().all(|(x, _)| x != layer));
+    // The floor and the shading belong to one run: of those with estimates, the one with the most batch-free layers.
+    let floors =
+        lineup.shown().chain([lineup.focus()]).map(|series| (series, series.by_layer(Metric::ESM_FLOOR[form])));
+    let depth = |series: &Series<'_>| series.lead().probe.map_or(0, |probe| probe.norms.len());
+    let chosen = floors
+        .filter(|(_, floor)| !floor.is_empty())
+        .max_by_key(|(series, floor)| depth(series).saturating_sub(floor.len()));
+    let ((subject, floor), shade) =
+        (chosen.unwrap_or((lineup.focus(), Vec::new())), palette.muted.gamma_multiply(0.13));
+    let batch_free = (1..=depth(subject) as u16).map(f64::from).filter(|layer| floor.iter().all(|(x, _)| x != layer));
     let shades: Vec<Mark> =
         batch_free.map(|layer| Mark::Shade { x: [layer - 0.5, layer + 0.5], color: shade }).collect();
     let any_batch_free = !shades.is_empty();
@@ -62,9 +68,9 @@ pub fn card(lineup: &Lineup<'_>) -> Card {
     let card = card
         .key(Swatch::Line(Pen::new(palette.text, 1.8)), "total")
         .key(Swatch::Line(Pen::new(palette.muted, 1.2).with(Dash::Dashed)), "own part")
-        .key(lineup.healthy_key(), "healthy: the probe's noise");
+        .key(lineup.healthy_key(), "healthy: probe noise");
     let card = if any_batch_free {
-        card.key(Swatch::Fill(palette.muted.gamma_multiply(0.25)), lineup.of_focus("batch-free layers"))
+        card.key(Swatch::Fill(palette.muted.gamma_multiply(0.25)), lineup.title_of("batch-free", subject))
     } else {
         card
     };

@@ -11,8 +11,7 @@ use crate::{
 };
 
 pub fn gradients(lineup: &Lineup<'_>) -> Card {
-    let reading =
-        "The L2 norm of each convolution's gradient. A steep slope means it vanishes or explodes on the way back.";
+    let reading = "The L2 norm of each convolution's gradient. A steep slope means it vanishes or explodes.";
     let card = Card::new(Topic::Gradients, "Gradient by depth", "", reading);
     if !lineup.any_layer_has(Metric::GradNorm) {
         return card.vacant("There is no gradient until the next step.", None);

@@ -80,8 +80,11 @@ impl<'a> Lineup<'a> {
             members.into_group_map_by(|member| member.info.entry).into_iter().sorted_by_key(|(entry, _)| *entry);
         let of_one_cell = |(_, members): (usize, Vec<Member<'a>>)| {
             let focused = members.iter().find(|member| Some(member.info.id) == choices.focus);
-            let cell =
-                &focused.or(members.iter().rfind(|member| member.probe.is_some())).unwrap_or(&members[0]).info.cell;
+            let cell = &focused
+                .or(members.iter().rfind(|member| member.probe.is_some() && member.info.status.trouble().is_none()))
+                .unwrap_or(&members[0])
+                .info
+                .cell;
             members.iter().filter(|member| member.info.cell == *cell).copied().collect_vec()
         };
         let groups = entries.map(of_one_cell).collect_vec();

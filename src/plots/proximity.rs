@@ -19,7 +19,8 @@ pub fn card(lineup: &Lineup<'_>) -> Card {
 
 /// Each layer is a column of its channels, stretched to the same height.
 fn firing_map(lineup: &Lineup<'_>) -> Figure {
-    let mut figure = lineup.layer_figure(Axis::new(lineup.of_focus("channels"), Scale::Hidden, &[0.0, 1.0]));
+    let mut figure =
+        lineup.layer_figure(Axis::new(lineup.title_of("channels", lineup.focus()), Scale::Hidden, &[0.0, 1.0]));
     let (mut cells, mut dead) = (Vec::new(), Vec::new());
     for (layer, channels) in
         (1..).map(f64::from).zip(lineup.focus().lead().probe.iter().flat_map(|probe| &probe.channels))
@@ -57,8 +58,7 @@ pub(super) fn place(probe: &Probe) -> Option<Point> {
 pub fn position(lineup: &Lineup<'_>) -> Card {
     /// The path is drawn through about this many probes.
     const PATH_POINTS: usize = 100;
-    let reading =
-        "How far channels differ in mean and in scale after normalizing. The singularities lie away from the origin.";
+    let reading = "How far channels differ in mean and scale after normalizing. BN sits at the origin.";
     let (x, y) =
         (Axis::new("sigma_mu", Scale::Linear, &[0.0, 0.5]), Axis::new("sigma_sigma", Scale::Linear, &[0.0, 0.3]));
     let mut figure = Figure { x, y, marks: Vec::new() };

@@ -227,8 +227,8 @@ impl Lineup<'_> {
         kinds.map(|kind| (Swatch::Fill(self.palette.norm(kind)), kind.entry().label.to_owned())).collect()
     }
 
-    /// An axis title that names the focused run, where others are on screen too.
-    pub fn of_focus(&self, title: &str) -> String {
-        if self.is_comparison() { format!("{title} of {}", self.focus().name) } else { title.to_owned() }
+    /// A title that names its run, where others are on screen too.
+    pub fn title_of(&self, title: &str, series: &Series<'_>) -> String {
+        if self.is_comparison() { format!("{title}, {}", series.name) } else { title.to_owned() }
     }
 }

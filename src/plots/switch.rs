@@ -34,8 +34,8 @@ pub fn card(lineup: &Lineup<'_>) -> Card {
 fn by_layer(lineup: &Lineup<'_>) -> Figure {
     let has_switch = |series: &&Series<'_>| !series.by_layer(Metric::SnMeanIn).is_empty();
     let series = [lineup.focus()].into_iter().chain(lineup.shown()).find(has_switch).unwrap_or(lineup.focus());
-    let title = if lineup.is_comparison() { format!("weights of {}", series.name) } else { "weights".to_owned() };
-    let mut figure = lineup.layer_figure(Axis::new(title, Scale::Percent, &[0.0, 1.0]));
+
+    let mut figure = lineup.layer_figure(Axis::new(lineup.title_of("weights", series), Scale::Percent, &[0.0, 1.0]));
     // Only the stretch of layers that has a switch, so that a few bars are not lost in a deep network.
     figure.x.includes =
         series.by_layer(Metric::SnMeanIn).iter().flat_map(|(layer, _)| [layer - 0.5, layer + 0.5]).collect();

@@ -70,7 +70,8 @@ const SOURCES: [(Metric, &str, &str); 4] = [
 pub fn statistics(lineup: &Lineup<'_>) -> Card {
     let reading = "The same weights with different statistics. A gap is the estimates' fault, not the weights'.";
     let mut card = Card::new(Topic::Statistics, "Accuracy by source of statistics", "", reading);
-    let (series, axis) = (lineup.focus(), || Axis::new(lineup.of_focus("accuracy"), Scale::Percent, &[0.0, 1.0]));
+    let (series, axis) =
+        (lineup.focus(), || Axis::new(lineup.title_of("accuracy", lineup.focus()), Scale::Percent, &[0.0, 1.0]));
     let (mut over_time, mut bars, mut names, mut labels) =
         (lineup.time_figure(axis(), false), Vec::new(), Vec::new(), Vec::new());
     for (index, (metric, short, long)) in SOURCES.into_iter().enumerate() {

@@ -56,12 +56,15 @@ pub(super) fn describe_run(run: &RunInfo, all: &[&RunInfo]) -> String {
         }
         false => describe_norms(&first.norms, &run.norms),
     };
-    let told_otherwise = |name: &str| {
-        ["name", "changes", "sweep", "norm"].contains(&name) || (name.starts_with("xbn") && norms.is_some())
+    let is_swept = |name: &str| all.iter().any(|other| other.cell.iter().any(|(key, _)| key == name));
+    let is_left_out = |name: &str| {
+        ["name", "changes", "sweep", "norm", "probe_every", "measure"].contains(&name)
+            || is_swept(name)
+            || (name.starts_with("xbn") && norms.is_some())
     };
     let varied = KEYS
         .iter()
-        .filter(|key| !told_otherwise(key.name) && !all.iter().map(|other| key.text(&other.settings)).all_equal());
+        .filter(|key| !is_left_out(key.name) && !all.iter().map(|other| key.text(&other.settings)).all_equal());
     let varied =
         varied.sorted_by_key(|key| key.effect == Effect::Live).map(|key| pair(key.name, &key.text(&run.settings)));
     let recalibrations =

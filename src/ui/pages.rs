@@ -27,7 +27,11 @@ pub fn tabs(ui: &mut Ui, frame: &mut Frame<'_>, caption: &str) {
                 tab.accessible_name("Inspector");
             }
         }
-        ui.add_space(8.0);
+        if ui.max_rect().width() < 2.0 * card::SIDE_BY_SIDE {
+            ui.end_row()
+        } else {
+            ui.add_space(8.0)
+        }
         match frame.view.choices.scrub.and(frame.lineup.focus().lead().probe) {
             Some(probe) => {
                 ui.label(

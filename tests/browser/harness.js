@@ -18,7 +18,7 @@ export async function serve(files = {}, folder = "dist") {
   const server = createServer(async (request, response) => {
     const url = new URL(request.url, "http://localhost");
     const name = normalize(url.pathname.slice(PREFIX.length) || "index.html");
-    const embed = `<!doctype html><body style="margin:0"><script type="module" src="normscope.js"></script>
+    const embed = `<!doctype html><link rel="icon" href="data:,"><body style="margin:0"><script type="module" src="normscope.js"></script>
       <norm-scope ${decodeURIComponent(url.search.slice(1))}></norm-scope>`;
     const read = (from) => readFile(join(ROOT, from, name));
     const body = { "embed.html": embed, ...files }[name] ?? (await read(folder).catch(() => read("dist")).catch(() => null));

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use normscope::{
     backend::{Backend, Session, cpu::Cpu},
-    lab::{Engine, Position},
+    lab::{Command, Engine, Position},
     net::{Architecture, Kernel, Normalize, Op, Plan, ProgramId, Shape, Slice, Span, Target, Weights, layout::*},
     norm::{Kind, Mode, Norm},
     random::{Purpose, normal, stream},
@@ -81,6 +81,7 @@ fn each_kernel_agrees_with_its_twin() {
         "net=resnet&blocks=1&batch=6&norm=ghost:3,ibn,rms,sn-micro,ln+ws&dropout=0.2,0&accumulate=2",
         "net=bottleneck&blocks=1&widths=6,9&cardinality=3&batch=3&norm=bn+ws&data=shapes&stem_stride=3",
         "net=mlp&batch=9&norm=bn,ln&optimizer=adam&lr=0.001",
+        "net=mlp&widths=70,10&batch=67&train_size=67&probe_size=83&norm=ln,sn,bcn:2,ghost:67",
     ] {
         compare_kernels(keys, &mut seen);
     }
@@ -119,7 +120,9 @@ fn statistics(backend: &Backend, kind: Kind, samples: usize, values: &[f32]) -> 
     let (tracked, gain) = (read(&mut session, estimates), read(&mut session, coefficients)[shape.pitch]);
     assert!(
         (gain.powi(-2) - tracked[shape.pitch]).abs() <= 1e-3 * tracked[shape.pitch] + 2e-12,
-        "the layer divides by the variance that it tracks"
+        "{}, {samples}: the layer divides by {}, but tracks {tracked:?}",
+        backend.detail(),
+        gain.powi(-2)
     );
     (tracked[0], tracked[shape.pitch])
 }
@@ -160,4 +163,23 @@ fn a_probe_too_large_for_one_buffer_gives_the_same_scores_in_shards() {
     sharded.session = backend.load(&sharded.plan.buffer_sizes, &sharded.plan.programs);
     sharded.upload(&block_on(whole.download()).unwrap());
     assert_eq!(block_on(sharded.probe()).unwrap(), block_on(whole.probe()).unwrap());
+}
+
+#[test]
+fn a_large_table_is_right_on_the_gpu_or_refused() {
+    let mut agreed = 0;
+    for width in [8, 72, 300, 1024] {
+        let keys = format!("net=mlp&widths={width}&blocks=1&norm=sn&batch=1024&probe_size=1024&measure=&data=shapes");
+        let mut on_gpu = Bench::empty(gpu());
+        if let Err(refusal) = block_on(on_gpu.0.ask(Command::Open(experiment(&keys)))) {
+            assert!(refusal.to_string().contains("llvmpipe"), "{refusal}");
+            continue;
+        }
+        let (actual, expected) = (on_gpu.step(1).weights(0), Bench::on(cpu(), experiment(&keys)).step(1).weights(0));
+        for (name, (_, values)) in &expected {
+            assert!(distance(values, &actual[name].1) <= 1e-4 * norm(values), "{name} at width {width}");
+        }
+        agreed += 1;
+    }
+    assert!(agreed >= 3);
 }

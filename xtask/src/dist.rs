@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
 use crate::tools::{self, WASM};
@@ -23,10 +23,22 @@ pub fn build(shell: &Shell) -> Result<PathBuf> {
         .remove_producers_section(true)
         .out_name("core")
         .generate(&dist)?;
+    shell.write_file(dist.join("core.js"), with_gated_frames(shell.read_file(dist.join("core.js"))?)?)?;
     let scripts =
         shell.read_dir("web")?.into_iter().filter(|path| path.extension().is_some_and(|extension| extension == "js"));
     for file in scripts.chain(["index.html", "LICENSE", "assets/NOTICE.md"].map(PathBuf::from)) {
         shell.copy_file(file, &dist)?;
     }
     Ok(dist)
+}
+
+/// Sends eframe's requests for animation frames through `web/frames.js`, which says why.
+fn with_gated_frames(mut glue: String) -> Result<String> {
+    for (call, gated) in
+        [("arg0.requestAnimationFrame(", "requestFrame("), ("arg0.cancelAnimationFrame(", "cancelFrame(")]
+    {
+        ensure!(glue.contains(call), "wasm-bindgen no longer writes `{call}`; update xtask/src/dist.rs");
+        glue = glue.replace(call, gated);
+    }
+    Ok(glue + "\nimport { cancelFrame, requestFrame } from \"./frames.js\";\n")
 }

@@ -1,6 +1,7 @@
 //! The GPU backend: WGSL compute through wgpu.
 
 mod dispatch;
+mod loops;
 mod session;
 mod shaders;
 
@@ -23,6 +24,7 @@ const ADVICE: &str = if cfg!(target_arch = "wasm32") {
 
 pub struct Gpu {
     pub name: String,
+    cuts_loops_short: bool,
     device: wgpu::Device,
     queue: wgpu::Queue,
     pipelines: HashMap<&'static str, wgpu::ComputePipeline>,
@@ -60,15 +62,21 @@ impl Gpu {
         if let Some(error) = scope.pop().await {
             bail!("a shader did not compile: {error}");
         }
+        let cuts_loops_short = loops::cuts_loops_short(&info);
         let kind = if info.device_type == wgpu::DeviceType::Cpu { "software adapter" } else { "WebGPU" };
         let name = if info.name.is_empty() { kind.to_owned() } else { info.name };
-        Ok(Self { name, device, queue, pipelines, fault })
+        Ok(Self { name, cuts_loops_short, device, queue, pipelines, fault })
     }
 
     pub fn target(&self) -> Target {
         let limits = self.device.limits();
         let most_bytes = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size);
-        Target { lanes: 4, most_floats: most_bytes as usize / size_of::<f32>(), tune }
+        Target {
+            lanes: 4,
+            most_floats: most_bytes as usize / size_of::<f32>(),
+            tune,
+            admit: if self.cuts_loops_short { loops::admit } else { |_| Ok(()) },
+        }
     }
 
     fn check(&self) -> Result<()> {

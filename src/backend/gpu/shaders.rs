@@ -7,6 +7,8 @@ use itertools::Itertools;
 use crate::{net::layout, norm::Tracking};
 
 pub const THREADS: usize = 64;
+/// The one workgroup of a combine step.
+pub const TABLE_THREADS: usize = 256;
 /// Vectors of channels that one workgroup of a reduction covers.
 pub const PLANE_COLUMNS: usize = 4;
 pub const FROM_GROUP: usize = 0;
@@ -15,9 +17,10 @@ pub const FROM_ESTIMATES: usize = 2;
 
 const CONSTANTS: &[(&str, usize)] = &[
     ("THREADS", THREADS),
-    ("TABLE_THREADS", 256),
+    ("TABLE_THREADS", TABLE_THREADS),
     ("PLANE_COLUMNS", PLANE_COLUMNS),
     ("FROM_GROUP", FROM_GROUP),
+    ("FROM_BATCH", FROM_BATCH),
     ("FROM_ESTIMATES", FROM_ESTIMATES),
     ("TRACK_OFF", Tracking::Off as usize),
     ("TRACK_UNBIASED", Tracking::Unbiased as usize),
@@ -36,7 +39,7 @@ const SHADERS: &[(&str, &[&str])] = shaders![
     "filter" + "sum" + "standardize",
     "conv",
     "reduce" + "sum" + "plane",
-    "combine" + "normalizer" + "stage",
+    "combine" + "normalizer" + "blocks" + "stage",
     "apply",
     "dropout",
     "firing" + "sum" + "plane",
@@ -45,7 +48,7 @@ const SHADERS: &[(&str, &[&str])] = shaders![
     "head_grad",
     "pool_grad",
     "reduce_grad" + "sum" + "plane",
-    "combine_grad" + "sum" + "normalizer" + "stage",
+    "combine_grad" + "sum" + "normalizer" + "blocks" + "stage",
     "apply_grad",
     "weight_grad",
     "filter_grad" + "sum" + "standardize",
