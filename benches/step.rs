@@ -81,7 +81,8 @@ fn kernel_times(backend: &Backend, engine: &Engine) -> BTreeMap<String, [f64; 2]
         touched.sort_unstable();
         touched.dedup();
         // A copy of the largest operand, or one that moves as many bytes in all if that is more.
-        let in_place = if matches!(op.kernel, Kernel::ReduceGrad { .. }) { op.writes[0].len } else { 0 };
+        let in_place =
+            if matches!(op.kernel, Kernel::ReduceGrad { .. } | Kernel::ApplyGrad(_)) { op.writes[0].len } else { 0 };
         let moved = touched.iter().map(|(_, len)| len).sum::<usize>() + in_place;
         let source = vec![0.25f32; touched.iter().map(|(_, len)| *len).fold(moved / 2, usize::max)];
         let mut target = source.clone();

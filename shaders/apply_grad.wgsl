@@ -1,12 +1,11 @@
-// dx = A dy + p (x - m) + q.
+// dx = A dy + p (x - m) + q, in place of x.
 
 struct Args { shape: Shape, samples: u32 }
 
 @group(0) @binding(0) var<uniform> args: Args;
-@group(0) @binding(1) var<storage, read> values: array<vec4f>;
-@group(0) @binding(2) var<storage, read> above: array<vec4f>;
-@group(0) @binding(3) var<storage, read> slopes: array<vec4f>;
-@group(0) @binding(4) var<storage, read_write> gradient: array<vec4f>;
+@group(0) @binding(1) var<storage, read> above: array<vec4f>;
+@group(0) @binding(2) var<storage, read> slopes: array<vec4f>;
+@group(0) @binding(3) var<storage, read_write> values: array<vec4f>;
 
 @compute @workgroup_size(THREADS)
 fn main(at: Invocation) {
@@ -18,5 +17,5 @@ fn main(at: Invocation) {
     }
     let cell = sample * SLOPE_ROWS * pitch + index % pitch;
     let through_statistics = (values[index] - slopes[cell]) * slopes[cell + 2u * pitch] + slopes[cell + 3u * pitch];
-    gradient[index] = above[index] * slopes[cell + pitch] + through_statistics;
+    values[index] = above[index] * slopes[cell + pitch] + through_statistics;
 }

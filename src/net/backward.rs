@@ -50,29 +50,26 @@ impl Planner<'_> {
                 let mirrored = filter.part(conv.mirror_offset(), conv.filter_floats());
                 ops.push(Op::new(kernel, samples, &[gradient, mirrored], &[below]).in_chunks(chunk));
             }
-            self.buffers.give_back(gradient);
         }
         ops.append(&mut totals);
     }
 
-    /// From the gradient of a layer's output to that of its convolution's output.
+    /// From the gradient of a layer's output to that of its convolution's output, which takes that output's place.
     fn through_normalizer(&mut self, position: usize, pass: &Pass, above: Slice, ops: &mut Vec<Op>) -> Slice {
         let (samples, own) = (pass.input.samples, &pass.layers[position]);
         let (shape, planes, extent) = (own.normalize.shape, samples / own.stack, self.parameters.layers[position].norm);
         let tables @ [sums, slopes] =
             [SUM_ROWS, SLOPE_ROWS].map(|rows| self.buffers.borrow(planes, rows * shape.pitch));
-        let gradient = self.buffers.borrow(samples, shape.floats() / own.stack);
         ops.extend(self.dropout(position, samples, above));
-        let [values, output, above, below] =
-            [own.values[0], own.output[0], above, gradient].map(|slice| slice.stacked(own.stack));
+        let [values, output, above] = [own.values[0], own.output[0], above].map(|slice| slice.stacked(own.stack));
         let kernel = Kernel::ReduceGrad { shape, relu: self.net.layers[position].is_main() };
         ops.push(Op::new(kernel, planes, &[values, own.moments, output], &[above, sums]));
         let reads = [own.moments, sums, self.parameters.values.at(extent), own.coefficients];
         let writes = [own.work, slopes, self.parameters.gradients.at(extent)];
         ops.push(Op::new(Kernel::CombineGrad(own.normalize.clone()), planes, &reads, &writes));
-        ops.push(Op::new(Kernel::ApplyGrad(shape), planes, &[values, above, slopes], &[below]));
+        ops.push(Op::new(Kernel::ApplyGrad(shape), planes, &[above, slopes], &[values]));
         tables.into_iter().for_each(|table| self.buffers.give_back(table));
-        gradient
+        own.values[0]
     }
 
     /// Adds accumulation to `learn` if a step has several batches. Returns the step's gradients and its update.

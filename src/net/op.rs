@@ -143,7 +143,7 @@ pub enum Kernel {
     ReduceGrad { shape: Shape, relu: bool },
     /// `moments, sums, parameters, coefficients -> work, slopes, parameter gradients`
     CombineGrad(Normalize),
-    /// `values, output gradient, slopes -> gradient`
+    /// `output gradient, slopes -> values`. Their gradient replaces them, which spares the cache a buffer.
     ApplyGrad(Shape),
     /// `gradient, mirrored filter -> input gradient`
     InputGrad { conv: Conv, add: bool },

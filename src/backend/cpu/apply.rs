@@ -44,12 +44,10 @@ pub fn apply<S: Simd>(simd: S, shape: Shape, relu: bool, add_skip: bool, reads: 
 }
 
 #[simd]
-pub fn apply_grad<S: Simd>(simd: S, shape: Shape, reads: [&[f32]; 3], gradient: &mut [f32]) {
-    let ([values, above, slopes], pitch, floats) = (reads, shape.pitch, shape.floats());
+pub fn apply_grad<S: Simd>(simd: S, shape: Shape, above: &[f32], slopes: &[f32], values: &mut [f32]) {
+    let (pitch, floats) = (shape.pitch, shape.floats());
     let tables = slopes.chunks_exact(SLOPE_ROWS * pitch);
-    for (values, above, gradient, table) in
-        izip!(values.chunks_exact(floats), above.chunks_exact(floats), gradient.chunks_exact_mut(floats), tables)
-    {
+    for (values, above, table) in izip!(values.chunks_exact_mut(floats), above.chunks_exact(floats), tables) {
         for ref strip @ (column, _) in strips(simd, shape.pixels(), pitch) {
             let (mean, gain) = (load(simd, table, column), load(simd, table, pitch + column));
             let (slope, level) = (load(simd, table, 2 * pitch + column), load(simd, table, 3 * pitch + column));
@@ -57,10 +55,10 @@ pub fn apply_grad<S: Simd>(simd: S, shape: Shape, reads: [&[f32]; 3], gradient: 
                 simd,
                 pitch,
                 strip,
-                [values, above],
-                gradient,
+                [above],
+                values,
                 #[inline(always)]
-                |[x, dy], _| dy.mul_add(gain, (x - mean).mul_add(slope, level)),
+                |[dy], x| dy.mul_add(gain, (x - mean).mul_add(slope, level)),
             );
         }
     }

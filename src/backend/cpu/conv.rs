@@ -13,6 +13,7 @@ use crate::net::{Conv, Kernel, Op, Tuning};
 const CHUNK_PIXELS: usize = 512;
 /// Each chunk of a training batch leaves a partial gradient, so their number is bounded.
 const MOST_PARTIALS: usize = 16;
+const FEWEST_PARTIALS: usize = 4;
 /// Below these, transforming filters and tiles costs more than Winograd's products save.
 const WINOGRAD_CHANNELS: usize = 12;
 const WINOGRAD_PIXELS: usize = 256;
@@ -25,7 +26,9 @@ pub fn tune(conv: &Conv, samples: usize, learns: bool) -> Tuning {
         && 2 * pixels > winograd::covered_pixels(conv.output);
     let covered = if winograd { winograd::covered_pixels(conv.output) } else { pixels };
     let worthwhile = (CHUNK_PIXELS / covered).clamp(1, 128).next_power_of_two();
-    let fewest = if learns { samples.div_ceil(MOST_PARTIALS) } else { 1 };
+    // A partial that outweighs its chunk's activations costs more traffic than they do.
+    let outweighs = (conv.taps() * conv.input.pitch / pixels).next_power_of_two().min(samples / FEWEST_PARTIALS);
+    let fewest = if learns { samples.div_ceil(MOST_PARTIALS).max(outweighs) } else { 1 };
     Tuning { winograd, chunk: worthwhile.max(fewest).min(samples) }
 }
 

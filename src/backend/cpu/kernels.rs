@@ -34,7 +34,7 @@ pub fn run<S: Simd>(simd: S, task: &Task, operands: Operands<'_>, scratch: &mut 
         Kernel::PoolGrad(head) => loss::pool_grad(simd, *head, a, b, x),
         Kernel::ReduceGrad { shape, relu } => reduce::reduce_grad(simd, *shape, *relu, [a, b, c], x, y),
         Kernel::CombineGrad(normalize) => combine_grad(simd, normalize, [a, b, c, d], [x, y, z]),
-        Kernel::ApplyGrad(shape) => apply::apply_grad(simd, *shape, [a, b, c], x),
+        Kernel::ApplyGrad(shape) => apply::apply_grad(simd, *shape, a, b, x),
         Kernel::InputGrad { add, .. } => convolver().convolve(simd, a, b, x, *add, scratch),
         Kernel::WeightGrad(_) => convolver().weight_grad(simd, a, b, x, scratch),
         Kernel::FilterGrad { conv, standardize, .. } => filter::filter_grad(simd, conv, *standardize, a, b, x),
