@@ -68,6 +68,8 @@ export class NormScope extends HTMLElement {
    * @returns {Promise<void>}
    */
   get ready() {
+    // An attribute set a moment ago comes first, though the observer has not yet been told.
+    this.#attributesChanged(this.#observer.takeRecords());
     return this.#ready.promise;
   }
 
@@ -147,7 +149,9 @@ export class NormScope extends HTMLElement {
    * @returns {Promise<void>}
    */
   async #ask(call) {
-    if (!this.#isOpen) await this.ready;
+    const ready = this.ready;
+    const wasRemoved = this.#generation > 0 && !this.isConnected;
+    if (!this.#isOpen && !wasRemoved) await ready;
     if (!this.#connection) throw new Error("the element is not in a page");
     await this.#connection.ask(call);
   }
@@ -155,7 +159,12 @@ export class NormScope extends HTMLElement {
   /** @param {Promise<void>} opening */
   #settle(opening) {
     const [{ resolve, reject }, generation] = [this.#ready, this.#generation];
-    opening.then(resolve, (error) => {
+    const opened = () => {
+      // Only now, so that calls which waited for it stay ahead of later ones.
+      this.#isOpen = this.#ready.resolve === resolve;
+      resolve(undefined);
+    };
+    opening.then(opened, (error) => {
       reject(error);
       if (generation !== this.#generation) return;
       const status = this.#root.querySelector("p");
@@ -211,7 +220,6 @@ export class NormScope extends HTMLElement {
     if (response && !response.ok) throw new Error(`\`src\`: ${src} answered ${response.status}`);
     const file = response && new Uint8Array(await response.arrayBuffer());
     await connection.ask((scope) => scope.open(link?.replace(/^.*#/, ""), file, scene, edits));
-    this.#isOpen = true;
     if (this.hasAttribute("autoplay")) await connection.ask((scope) => scope.play());
   }
 
@@ -226,6 +234,7 @@ export class NormScope extends HTMLElement {
       this.#stop();
       this.#settle(this.#start());
     } else if (names.some((name) => SOURCES.includes(name)) || keys.some((key) => !this.#isOpen || !this.hasAttribute(key))) {
+      this.#isOpen = false;
       this.#renewReady();
       this.#settle(this.#open(connection));
     } else if (keys.length > 0) {

@@ -83,7 +83,7 @@ export async function jaxjs(backend, work) {
       gamma: np.ones([1, outputs, 1, 1]),
       beta: np.zeros([1, outputs, 1, 1]),
     })),
-    head: random([work.widths.at(-1), CLASSES], 0.1),
+    head: random([work.widths[work.widths.length - 1], CLASSES], 0.1),
   };
   let velocity = tree.map(np.zerosLike, tree.ref(params));
   const images = random([work.batch, work.channels, work.size, work.size], 1);

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use itertools::izip;
 use rand::rngs::ChaCha8Rng;
 
 use super::{Dataset, shift};
@@ -28,14 +29,16 @@ pub struct Batch {
 pub struct Feed {
     pub dataset: Arc<Dataset>,
     train_size: usize,
-    /// Per channel: the mean, and the reciprocal of the deviation.
-    standardization: Vec<(f32, f32)>,
+    /// Each channel's mean, and the reciprocal of its deviation, repeated over an image so that one flat loop applies them.
+    standardization: Arc<[Vec<f32>; 2]>,
 }
 
 impl Feed {
     pub fn new(dataset: Arc<Dataset>, train_size: Option<usize>) -> Self {
         let train_size = train_size.unwrap_or(usize::MAX).min(dataset.train.labels.len());
-        let standardization = standardization(&dataset, train_size);
+        let by_channel = standardization(&dataset, train_size);
+        let (means, scales) = by_channel.into_iter().cycle().take(dataset.shape().values()).unzip();
+        let standardization = Arc::new([means, scales]);
         Self { dataset, train_size, standardization }
     }
 
@@ -68,11 +71,13 @@ impl Feed {
         batch.image.resize(shape.values(), 0.0);
         for (index, sample) in indices.iter().zip(batch.images.chunks_exact_mut(sample_len)) {
             source.pixels.copy_image(*index, &mut batch.image);
-            for (channel, (mean, scale)) in self.standardization.iter().enumerate() {
-                let pixels = batch.image.chunks_exact_mut(shape.channels);
-                pixels.for_each(|pixel| pixel[channel] = (pixel[channel] - mean) * scale);
-            }
+            let [means, scales] = &*self.standardization;
+            izip!(&mut batch.image, means, scales).for_each(|(value, mean, scale)| *value = (*value - mean) * scale);
             shifts.iter().for_each(|shift| shift::apply(*shift, &mut batch.image, shape, rng));
+            if pixel_step == shape.channels {
+                sample[..batch.image.len()].copy_from_slice(&batch.image);
+                continue;
+            }
             for channel in 0..shape.channels {
                 let targets = sample[channel * channel_step..].chunks_mut(pixel_step);
                 targets

@@ -68,6 +68,24 @@ impl Value for Change {
 }
 
 impl Settings {
+    /// Makes edits that were made by hand at `step` part of these settings. Each goes where the
+    /// value that it overrode came from: the last change before it that set its key, or else the start.
+    pub fn absorb(&mut self, step: u64, edits: &Edits) -> Result<()> {
+        for edit @ (key, _) in edits {
+            let earlier =
+                self.changes.iter_mut().filter(|change| change.step <= step).sorted_by_key(|change| change.step);
+            let scheduled = earlier.filter_map(|change| match &mut change.action {
+                Action::Set(edits) => edits.iter_mut().find(|(scheduled, _)| scheduled == key),
+                Action::Recalibrate => None,
+            });
+            match scheduled.last() {
+                Some(scheduled) => scheduled.clone_from(edit),
+                None => *self = self.edited(std::slice::from_ref(edit))?,
+            }
+        }
+        Ok(())
+    }
+
     /// These settings, then as they stand after each of their `changes`.
     pub fn over_time(&self) -> Result<Vec<Self>> {
         let mut stages = vec![self.clone()];

@@ -14,7 +14,9 @@ impl Experiment {
     pub fn from_file(path: &Path) -> Result<Self> {
         let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
         let mut experiment = Self::from_bytes(&bytes).with_context(|| path.display().to_string())?;
-        let beside = |name: &mut String| *name = path.with_file_name("").join(&name).to_string_lossy().into_owned();
+        // Absolute, so that the experiment still finds its files when it is saved elsewhere.
+        let folder = std::path::absolute(path)?.with_file_name("");
+        let beside = |name: &mut String| *name = folder.join(&name).to_string_lossy().into_owned();
         for run in &mut experiment.runs {
             let swept = run
                 .sweep

@@ -228,9 +228,11 @@ impl Settings {
         (self.batch * self.accumulate) as u64
     }
 
-    /// The last step, where there must be one.
-    pub fn total_steps(&self) -> u64 {
-        self.images.map(|images| images.div_ceil(self.images_per_step())).or(self.steps).unwrap_or(DEFAULT_STEPS)
+    /// The last step, where there must be one, for a run that has come this far.
+    pub fn last_step(&self, steps_done: u64, images_seen: u64) -> u64 {
+        let by_images =
+            self.images.map(|images| steps_done + images.saturating_sub(images_seen).div_ceil(self.images_per_step()));
+        by_images.or(self.steps).unwrap_or(DEFAULT_STEPS)
     }
 
     /// Whether the app trains this run until it is paused.
@@ -238,12 +240,14 @@ impl Settings {
         self.steps.is_none() && self.images.is_none() && self.schedule == Schedule::Constant && self.sweep.is_empty()
     }
 
-    pub fn learning_rate(&self, steps_done: u64) -> f64 {
+    pub fn learning_rate(&self, steps_done: u64, images_seen: u64) -> f64 {
         let scaled = self.lr * self.lr_batch.map_or(1.0, |batch| self.images_per_step() as f64 / batch as f64);
         match self.schedule {
             Schedule::Constant => scaled,
             Schedule::Cosine => {
-                let progress = steps_done as f64 / self.total_steps().max(1) as f64;
+                let (done, all) =
+                    self.images.map_or((steps_done, self.last_step(0, 0)), |images| (images_seen, images));
+                let progress = done as f64 / all.max(1) as f64;
                 scaled * (1.0 + (std::f64::consts::PI * progress.min(1.0)).cos()) / 2.0
             }
         }

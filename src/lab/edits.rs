@@ -1,6 +1,6 @@
 //! The commands that change what the lab holds. Each checks everything before it changes anything.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 
 use super::{
@@ -10,7 +10,7 @@ use super::{
     scheduler::Pacing,
 };
 use crate::{
-    experiment::{Action, Effect, Experiment, Key, RunSpec, Settings, Value, edit},
+    experiment::{Action, Edits, Effect, Experiment, Key, RunSpec, Settings, Value, edit, is_built_in},
     net::Plan,
 };
 
@@ -57,30 +57,53 @@ impl Lab {
         Ok((((Plan::MEMORY_BUDGET - together) / largest_in_turn) as usize).clamp(1, threads()))
     }
 
-    pub(super) async fn restart(&mut self, experiment: Experiment) -> Result<()> {
-        let (specs, mut runs) = (experiment.expand()?, Vec::new());
-        for spec in &specs {
-            runs.push(naming(self.new_run(spec.clone()).await, &spec.name, specs.len())?);
+    /// Makes `experiment` the lab's, and starts the chosen entries from step 0. The others go on as they are.
+    pub(super) async fn restart(&mut self, experiment: Experiment, chosen: impl Fn(usize) -> bool) -> Result<()> {
+        let (specs, mut fresh) = (experiment.expand()?, Vec::new());
+        for spec in specs.iter().filter(|spec| chosen(spec.entry)) {
+            fresh.push(naming(self.new_run(spec.clone()).await, &spec.name, specs.len())?);
         }
-        self.window = self.check(runs.iter().map(|run| (run, None)))?;
-        (self.entries, self.runs) = (experiment.runs, runs);
-        self.undo.clear();
-        for index in 0..self.runs.len() {
-            if self.keeps_in_step(&self.runs[index]) {
-                self.runs[index].advance(0, true).await;
+        let kept = self.runs.iter().filter(|run| !chosen(run.spec.entry));
+        self.window = self.check(kept.chain(&fresh).map(|run| (run, None)))?;
+        for run in &mut fresh {
+            if self.keeps_in_step(run) {
+                run.advance(0, true).await;
             }
         }
+        self.runs.retain(|run| !chosen(run.spec.entry));
+        self.runs.append(&mut fresh);
+        self.runs.sort_by_key(|run| run.spec.entry);
+        self.entries = experiment.runs;
+        self.undo.clear();
         Ok(())
     }
 
     fn first_of(&self, entry: usize) -> Result<&Run> {
-        self.runs.iter().find(|run| run.spec.entry == entry).context("that run is gone")
+        self.runs_of(entry).next().context("that run is gone")
     }
 
-    /// The experiment with the edits made by hand as its settings from the start.
-    pub(super) fn with_live_edits(&self) -> Result<Experiment> {
-        let edited = |(entry, settings): (usize, &Settings)| settings.edited(&self.first_of(entry)?.state.live_edits);
-        Ok(Experiment { runs: self.entries.iter().enumerate().map(edited).try_collect()? })
+    pub(super) fn runs_of(&self, entry: usize) -> impl Iterator<Item = &Run> {
+        self.runs.iter().filter(move |run| run.spec.entry == entry)
+    }
+
+    /// An entry's settings with the edits made by hand, and then `edits`, as part of them.
+    fn absorbing(&self, entry: usize, edits: &Edits) -> Result<Settings> {
+        let furthest = self.runs_of(entry).max_by_key(|run| run.state.position.step).context("that run is gone")?;
+        let mut settings = self.entries[entry].clone();
+        for (step, earlier) in &furthest.state.live_edits {
+            settings.absorb(*step, earlier)?;
+        }
+        settings.absorb(furthest.state.position.step, edits)?;
+        Ok(settings)
+    }
+
+    /// Starts one entry or all from step 0, with their settings as they now stand and `edits` on top.
+    pub(super) async fn start_again(&mut self, entry: Option<usize>, edits: &Edits) -> Result<()> {
+        let chosen = |index: usize| entry.is_none_or(|entry| entry == index);
+        let settings =
+            |index| if chosen(index) { self.absorbing(index, edits) } else { Ok(self.entries[index].clone()) };
+        let experiment = Experiment { runs: (0..self.entries.len()).map(settings).try_collect()? };
+        self.restart(experiment, chosen).await
     }
 
     async fn remember(&mut self) -> Result<()> {
@@ -107,7 +130,10 @@ impl Lab {
             let current = |run: &Run| {
                 key.text(if key.effect == Effect::Live { &run.state.settings } else { &self.entries[run.spec.entry] })
             };
-            if self.runs.iter().any(|run| chosen(run) && current(run) != key.text(&typed)) {
+            // A file may have changed under the same name.
+            let names_file =
+                (key.name == "data" && !is_built_in(&typed.data)) || (key.name == "init" && typed.init.is_some());
+            if self.runs.iter().any(|run| chosen(run) && (names_file || current(run) != key.text(&typed))) {
                 essential.push(edit(key.name, key.text(&typed)));
                 live &= key.effect == Effect::Live;
             }
@@ -118,31 +144,38 @@ impl Lab {
     pub(super) async fn act(&mut self, entry: Option<usize>, action: Action) -> Result<()> {
         let chosen = |run: &Run| entry.is_none_or(|entry| run.spec.entry == entry);
         let (action, live) = self.essence(action, chosen)?;
-        // A sweep's cells are at different steps, and a diverged run has no next one: those start again.
-        let can_go_on = |run: &Run| run.spec.cell.is_empty() && run.state.status.trouble().is_none();
+        // A sweep's cells are at different steps, and seeds, which share their changes, cannot go back to different ones.
+        let can_go_on = |run: &Run| {
+            run.spec.cell.is_empty()
+                && (run.state.status.trouble().is_none() || self.runs_of(run.spec.entry).count() == 1)
+        };
         let goes_on = live && self.runs.iter().filter(|run| chosen(run)).all(can_go_on);
         match &action {
             Action::Set(edits) if edits.is_empty() => return Ok(()),
             Action::Set(edits) if !goes_on => {
-                let mut experiment = self.with_live_edits()?;
-                for (_, settings) in experiment
-                    .runs
-                    .iter_mut()
-                    .enumerate()
-                    .filter(|(index, _)| entry.is_none_or(|entry| entry == *index))
-                {
-                    *settings = settings.edited(edits)?;
+                let mut swept = self.runs.iter().filter(|run| chosen(run)).flat_map(|run| &run.spec.cell);
+                let sets = |key: &str| edits.iter().any(|(edited, _)| edited == key);
+                if let Some((key, _)) = swept.find(|(key, _)| sets(key) && !sets("sweep")) {
+                    bail!("`{key}` is swept; change or end the `sweep` first");
                 }
-                return self.restart(experiment).await;
+                if sets("data") {
+                    self.library.forget_files();
+                }
+                return self.start_again(entry, edits).await;
             }
             _ => ensure!(
                 goes_on,
-                "a sweep or a stopped run cannot be recalibrated; add `recalibrated` to `measure` instead"
+                "a sweep, or seeds of which one has stopped, cannot be recalibrated; add `recalibrated` to `measure` instead"
             ),
         }
         self.window = self.check(self.runs.iter().map(|run| (run, chosen(run).then_some(&action))))?;
         self.remember().await?;
         for run in self.runs.iter_mut().filter(|run| chosen(run)) {
+            if run.state.status.trouble().is_some() {
+                run.take_refuge();
+                // Going back cuts off history that an undo would need.
+                self.undo.clear();
+            }
             run.act(&action).await;
         }
         Ok(())
@@ -166,9 +199,10 @@ impl Lab {
         let name = (1..).map(|number| format!("{stem} fork {number}")).find(is_free).expect("some number is free");
         if let (Some(Action::Set(edits)), false) = (&action, live) {
             // The two cannot share a past, so they race from the start.
-            let mut experiment = self.with_live_edits()?;
-            experiment.runs.push(Settings { name, ..experiment.runs[entry].edited(edits)? });
-            return self.restart(experiment).await;
+            let (mut runs, newcomer) = (self.entries.clone(), self.entries.len());
+            runs[entry] = self.absorbing(entry, &Edits::new())?;
+            runs.push(Settings { name, ..self.absorbing(entry, edits)? });
+            return self.restart(Experiment { runs }, |index| index == entry || index == newcomer).await;
         }
         let mut experiment = Experiment { runs: self.entries.clone() };
         experiment.runs.push(Settings { name, ..self.entries[entry].clone() });
@@ -212,11 +246,6 @@ impl Lab {
         let run = self.run_mut(id)?;
         let (entry, slower) =
             (run.spec.entry, Action::Set(vec![edit("lr", format!("{:.2e}", run.state.settings.lr / 10.0))]));
-        // Several seeds share one list of changes, so they cannot go back to different moments.
-        if self.runs.iter().filter(|run| run.spec.entry == entry).count() == 1 {
-            self.run_mut(id)?.take_refuge();
-            self.undo.clear();
-        }
         self.act(Some(entry), slower).await
     }
 }

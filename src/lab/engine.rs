@@ -123,8 +123,8 @@ impl Engine {
         Ok(self.session.finish().await?[range].to_vec())
     }
 
-    /// Queues one batch's forward and backward pass.
-    pub fn learn(&mut self, position: &mut Position, continues: bool) {
+    /// Queues the forward and backward pass of a step's batch with this index.
+    pub fn learn(&mut self, position: &mut Position, index: usize) {
         let settings = &self.settings;
         let indices = self.order.next(&mut position.cursor, self.feed.train_labels());
         let source = Draw {
@@ -136,12 +136,13 @@ impl Engine {
         source.load(&self.feed, &mut self.batch, &self.plan, &self.plan.learn, &mut self.session);
         let correction = |beta: f64| (1.0 - beta.powf(position.optimizer_steps as f64 + 1.0)) as f32;
         let mut controls = [0.0; CONTROL_FLOATS];
-        controls[RATE] = settings.learning_rate(position.step) as f32;
+        controls[RATE] =
+            settings.learning_rate(position.step, position.images - (index * settings.batch) as u64) as f32;
         controls[FIRST_CORRECTION] = correction(settings.momentum);
         controls[SECOND_CORRECTION] = correction(1.0 - f64::from(ADAM_SECOND_RATE));
         controls[DROPOUT_KEY] =
             stream(settings.seed, Purpose::Dropout, position.images).random_range(0..1 << 24) as f32;
-        controls[CONTINUES] = f32::from(continues);
+        controls[CONTINUES] = f32::from(index > 0);
         self.session.write(self.plan.controls, &controls);
         position.images += settings.batch as u64;
         self.run(ProgramId::Learn);
@@ -151,7 +152,7 @@ impl Engine {
     pub async fn train(&mut self, position: &mut Position, steps: u64) -> Result<Vec<f32>> {
         for _ in 0..steps {
             for batch in 0..self.settings.accumulate {
-                self.learn(position, batch > 0);
+                self.learn(position, batch);
                 self.session.read(self.plan.learn.scores);
             }
             self.run(ProgramId::Update);
@@ -168,7 +169,7 @@ impl Engine {
 
     /// Where the next step's values first grow past all reason. It spoils the estimates, so the engine is spent.
     pub(super) async fn first_bad_place(mut self, mut position: Position) -> Result<Owner> {
-        self.learn(&mut position, false);
+        self.learn(&mut position, 0);
         let tables = self
             .plan
             .learn

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{Event, Moment, Roster, RunId, RunInfo, Trace};
 use crate::{
     diagnostics::{Inspection, Metric, Probe},
-    experiment::BackendChoice,
+    experiment::{BackendChoice, Experiment},
 };
 
 /// Per-channel detail is kept for the newest probes and for about this many earlier ones, evenly spread.
@@ -144,6 +144,18 @@ impl History {
 
     pub fn runs(&self) -> impl Iterator<Item = (&RunInfo, &RunHistory)> {
         self.roster.runs.iter().map(|info| (info, &self.runs[&info.id]))
+    }
+
+    /// The experiment as a file that replays the session. An endless run gets the steps that it has taken, if they are more than the default.
+    pub fn replay(&self) -> Experiment {
+        let mut experiment = self.roster.experiment.clone();
+        for (info, history) in self
+            .runs()
+            .filter(|(info, history)| info.last_step.is_none() && history.now.step > info.settings.last_step(0, 0))
+        {
+            experiment.runs[info.entry].steps = Some(history.now.step);
+        }
+        experiment
     }
 
     /// Everything recorded so far, run by run and in order of step.

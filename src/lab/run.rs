@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use itertools::Itertools;
 use web_time::Instant;
 
@@ -31,8 +31,8 @@ pub(super) struct State {
     norms: Vec<Norm>,
     /// The changes taken so far, each with the images seen by then.
     marks: Vec<(Change, u64)>,
-    /// The edits made by hand, which a reset keeps.
-    pub live_edits: Edits,
+    /// The edits made by hand, each at its step. A reset keeps them.
+    pub live_edits: Vec<(u64, Edits)>,
     pub position: Position,
     pub status: Status,
     weights: Arc<Weights>,
@@ -77,7 +77,7 @@ impl Run {
             settings,
             norms,
             marks: Vec::new(),
-            live_edits: Edits::new(),
+            live_edits: Vec::new(),
             position: Position::default(),
             status: Status::Running,
             weights: Arc::new(weights),
@@ -134,14 +134,32 @@ impl Run {
         self.state.status == Status::Running
     }
 
+    pub fn steps_to_see(&self, images: u64) -> u64 {
+        images.saturating_sub(self.state.position.images).div_ceil(self.state.settings.images_per_step())
+    }
+
     pub fn last_step(&self) -> Option<u64> {
-        let settings = &self.state.settings;
-        (!self.may_be_endless || !settings.is_endless()).then(|| settings.total_steps())
+        self.last_step_under(&self.state.settings)
+    }
+
+    fn last_step_under(&self, settings: &Settings) -> Option<u64> {
+        let Position { step, images, .. } = self.state.position;
+        (!self.may_be_endless || !settings.is_endless()).then(|| settings.last_step(step, images))
     }
 
     /// Checks that the run could go on through `action`, if any, and all the changes still to come.
     /// Returns the most memory that it would need.
     pub fn check(&self, action: Option<&Action>) -> Result<f64> {
+        if let Some(Action::Set(edits)) = action {
+            let (step, last) = (
+                self.state.position.step,
+                self.last_step_under(&self.state.settings.edited(edits)?).unwrap_or(u64::MAX),
+            );
+            ensure!(
+                last >= step,
+                "the run would end at step {last}, and it is at step {step}; raise `steps` first, or reset"
+            );
+        }
         let now = action.map(|action| Change { step: self.state.position.step, action: action.clone() });
         let changes =
             now.into_iter().chain(self.state.settings.changes[self.state.marks.len()..].iter().cloned()).collect();
@@ -209,7 +227,7 @@ impl Run {
         let state = &mut self.state;
         state.settings.changes.insert(state.marks.len(), Change { step: state.position.step, action: action.clone() });
         if let Action::Set(edits) = action {
-            state.live_edits.extend_from_slice(edits);
+            state.live_edits.push((state.position.step, edits.clone()));
         }
         if state.status == Status::Finished {
             state.status = Status::Running;

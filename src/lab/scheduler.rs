@@ -1,6 +1,6 @@
 //! The lab: its runs, and how they share time.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -23,6 +23,12 @@ pub enum Pacing {
     InTurn,
 }
 
+/// A `Step` in progress.
+struct Goal {
+    ticket: u32,
+    steps: HashMap<RunId, u64>,
+}
+
 pub struct Lab {
     pub(super) backend: Backend,
     pub(super) library: Library,
@@ -36,8 +42,7 @@ pub struct Lab {
     pub(super) window: usize,
     pub(super) events: Vec<Event>,
     playing: bool,
-    /// A `Step` in progress: its ticket, and the images that it trains to.
-    goal: Option<(u32, u64)>,
+    goal: Option<Goal>,
     watch: Option<Watch>,
     inspection_due: bool,
     /// Images that fill a slice, as last measured.
@@ -85,15 +90,30 @@ impl Lab {
         self.pacing == Pacing::Together && run.spec.cell.is_empty()
     }
 
-    fn in_step(&self) -> impl Iterator<Item = &Run> {
-        self.runs.iter().filter(|run| run.is_running() && self.keeps_in_step(run))
+    /// The runs whose turn it is: all that keep in step, and the first few of the rest.
+    fn active(&self) -> impl Iterator<Item = &Run> {
+        let running = || self.runs.iter().filter(|run| run.is_running());
+        running()
+            .filter(|run| self.keeps_in_step(run))
+            .chain(running().filter(|run| !self.keeps_in_step(run)).take(self.window))
+    }
+
+    /// The step that each active run is to reach. Runs in step all see as many images as `steps` of the largest batch.
+    fn steps_after(&self, steps: u64) -> HashMap<RunId, u64> {
+        let in_step = || self.active().filter(|run| self.keeps_in_step(run));
+        let largest = in_step().map(|run| run.state.settings.images_per_step()).max().unwrap_or(0);
+        let images = in_step()
+            .map(|run| run.state.position.images)
+            .min()
+            .unwrap_or(0)
+            .saturating_add(steps.saturating_mul(largest));
+        let more = |run: &Run| if self.keeps_in_step(run) { run.steps_to_see(images) } else { steps };
+        self.active().map(|run| (run.id, run.state.position.step.saturating_add(more(run)))).collect()
     }
 
     pub async fn handle(&mut self, Request { ticket, command }: Request) {
         if let Command::Step(steps) = command {
-            let largest = self.in_step().map(|run| run.state.settings.images_per_step()).max().unwrap_or(0);
-            let seen = self.in_step().map(|run| run.state.position.images).min().unwrap_or(0);
-            (self.playing, self.goal) = (false, Some((ticket, seen.saturating_add(steps.saturating_mul(largest)))));
+            (self.playing, self.goal) = (false, Some(Goal { ticket, steps: self.steps_after(steps) }));
             return self.report();
         }
         let error = self.obey(command).await.err().map(|error| format!("{error:#}"));
@@ -107,12 +127,12 @@ impl Lab {
         match command {
             Command::Open(experiment) => {
                 self.library.forget_files();
-                self.restart(experiment).await?;
+                self.restart(experiment, |_| true).await?;
             }
             Command::Provide { name, bytes } => self.library.provide(name, bytes),
             Command::Play => self.playing = true,
             Command::Pause => self.playing = false,
-            Command::Reset => self.restart(self.with_live_edits()?).await?,
+            Command::Reset => self.start_again(None, &Vec::new()).await?,
             Command::Act { entry, action } => self.act(entry, action).await?,
             Command::Fork { entry, action } => self.fork(entry, action).await?,
             Command::Remove { entry } => self.remove(entry)?,
@@ -145,34 +165,41 @@ impl Lab {
 
     /// Trains for about one slice of time.
     pub async fn tick(&mut self) {
-        let behind = self.in_step().map(|run| run.state.position.images).min().unwrap_or(u64::MAX);
-        let goal = self.goal.map_or(u64::MAX, |(_, images)| images);
-        let horizon = goal.min(behind.saturating_add(self.stride as u64));
-        let arrives = self.goal.is_some() && horizon == goal;
+        let stops: HashMap<RunId, u64> = match &self.goal {
+            Some(goal) => goal.steps.clone(),
+            None => self.active().map(|run| (run.id, u64::MAX)).collect(),
+        };
         let paces = self.runs.iter().map(|run| self.keeps_in_step(run)).collect_vec();
-        let running = self.runs.iter_mut().zip(paces).filter(|(run, _)| run.is_running());
-        let (together, in_turn): (Vec<_>, Vec<_>) = running.partition(|(_, in_step)| *in_step);
-
-        let (start, any_together) = (Instant::now(), !together.is_empty());
-        for_each(together, async |(run, _)| {
-            let steps =
-                horizon.saturating_sub(run.state.position.images).div_ceil(run.state.settings.images_per_step());
+        let due = self.runs.iter_mut().zip(paces).filter(|(run, _)| run.is_running() && stops.contains_key(&run.id));
+        let (together, in_turn): (Vec<_>, Vec<_>) = due.partition(|(_, in_step)| *in_step);
+        let left = |run: &Run| stops[&run.id] - run.state.position.step;
+        // Returns whether the run has reached its stop.
+        let advance = async |run: &mut Run, steps: u64| {
+            let (steps, arrives) = (steps.min(left(run)), steps >= left(run));
             run.advance(steps, arrives).await;
-        })
-        .await;
-        if any_together && !arrives {
-            adapt(&mut self.stride, start.elapsed());
-        }
-        for_each(in_turn.into_iter().take(self.window).collect(), async |(run, _)| {
+            arrives
+        };
+
+        let behind = together.iter().filter(|(run, _)| left(run) > 0).map(|(run, _)| run.state.position.images).min();
+        let (horizon, start) = (behind.unwrap_or(0).saturating_add(self.stride as u64), Instant::now());
+        for_each(together, async |(run, _)| _ = advance(run, run.steps_to_see(horizon)).await).await;
+        let took = start.elapsed();
+        for_each(in_turn, async |(run, _)| {
             let start = Instant::now();
-            run.advance(run.burst as u64, false).await;
-            adapt(&mut run.burst, start.elapsed());
+            if !advance(run, run.burst as u64).await {
+                adapt(&mut run.burst, start.elapsed());
+            }
         })
         .await;
 
+        let is_done = self.runs.iter().all(|run| !run.is_running() || !stops.contains_key(&run.id) || left(run) == 0);
+        // A slice that a stop cut short says nothing about the pace.
+        if behind.is_some() && !is_done {
+            adapt(&mut self.stride, took);
+        }
         self.inspect().await;
         self.report();
-        if let Some((ticket, _)) = self.goal.take_if(|_| arrives) {
+        if let Some(Goal { ticket, .. }) = self.goal.take_if(|_| is_done) {
             self.events.push(Event::Done { ticket, error: None });
         }
     }
@@ -192,8 +219,8 @@ impl Lab {
     /// The experiment with the live changes among its `changes`.
     fn replayable(&self) -> Experiment {
         let with_changes = |(entry, settings): (usize, &Settings)| {
-            let runs = self.runs.iter().filter(|run| run.spec.entry == entry);
-            let changes = runs.map(|run| &run.state.settings.changes).max_by_key(|changes| changes.len());
+            let changes =
+                self.runs_of(entry).map(|run| &run.state.settings.changes).max_by_key(|changes| changes.len());
             Settings { changes: changes.cloned().unwrap_or_default(), ..settings.clone() }
         };
         Experiment { runs: self.entries.iter().enumerate().map(with_changes).collect() }

@@ -16,8 +16,6 @@ use crate::{
 
 /// The probe images that the inspector and the percentiles look at.
 const WATCHED_IMAGES: usize = 32;
-/// The input has few channels, so it is padded only as far as a shader needs.
-const INPUT_LANES: usize = 4;
 const GIB: f64 = (1u64 << 30) as f64;
 
 /// What a backend asks of a plan.
@@ -25,6 +23,8 @@ const GIB: f64 = (1u64 << 30) as f64;
 pub struct Target {
     /// Channels are padded to a multiple of this.
     pub lanes: usize,
+    /// The same for the images, which have too few channels to pad further than a kernel needs.
+    pub image_lanes: usize,
     /// The size of the largest buffer.
     pub most_floats: usize,
     /// Chooses how to convolve this many samples, for learning or only forward.
@@ -94,11 +94,11 @@ impl Plan {
             let (conv, output) = (&layer.conv, layer.conv.output.padded(16));
             let tables = 12 + stage_table(&layer.description, layer.description.stages.len());
             let sample = (2.0 * output.pixels() as f64 + tables as f64) * output.pitch as f64;
-            weights += conv.taps() as f64 * conv.input.padded(INPUT_LANES).pitch as f64 * output.pitch as f64;
+            weights += conv.taps() as f64 * conv.input.padded(4).pitch as f64 * output.pitch as f64;
             kept += sample;
             largest = largest.max(sample);
         }
-        let (image, batch) = (2.0 * net.input.padded(INPUT_LANES).floats() as f64, settings.batch as f64);
+        let (image, batch) = (2.0 * net.input.padded(4).floats() as f64, settings.batch as f64);
         // Each weight is held by the host and the optimizer, and in filters and partial gradients.
         4.0 * (28.0 * weights + batch * (kept + 3.0 * largest + image) + probe_size as f64 * (3.0 * largest + image))
     }
@@ -121,8 +121,11 @@ impl Plan {
         target: Target,
     ) -> Result<Self> {
         Self::check_budget(Self::footprint(net, settings, probe_size))?;
-        let input_layout = input_layout(net, settings);
-        let net = padded(net, target.lanes);
+        let net = padded(net, target);
+        let input_layout = match settings.net {
+            Family::Mlp => InputLayout::Flat { len: net.input.pitch },
+            _ => InputLayout::ChannelsLast { pitch: net.input.pitch },
+        };
         let mut buffers = Buffers::default();
         let parameters = Parameters::new(&net, &mut buffers);
         let controls = buffers.whole(CONTROL_FLOATS);
@@ -178,20 +181,12 @@ impl Plan {
     }
 }
 
-fn padded(net: &Architecture, lanes: usize) -> Architecture {
+fn padded(net: &Architecture, Target { lanes, image_lanes, .. }: Target) -> Architecture {
     let mut net = net.clone();
-    net.input = net.input.padded(INPUT_LANES);
+    net.input = net.input.padded(image_lanes);
     for layer in &mut net.layers {
-        layer.conv.input = layer.conv.input.padded(if layer.input.is_some() { lanes } else { INPUT_LANES });
+        layer.conv.input = layer.conv.input.padded(if layer.input.is_some() { lanes } else { image_lanes });
         layer.conv.output = layer.conv.output.padded(lanes);
     }
     net
-}
-
-fn input_layout(net: &Architecture, settings: &Settings) -> InputLayout {
-    let input = net.input.padded(INPUT_LANES);
-    match settings.net {
-        Family::Mlp => InputLayout::Flat { len: input.pitch },
-        _ => InputLayout::ChannelsLast { pitch: input.pitch },
-    }
 }

@@ -91,7 +91,11 @@ impl<'a> Sweep<'a> {
             .contains(&plotted.1);
         let keys = self.axes.iter().map(|axis| &axis.key).join(" and ");
         let seeds = self.runs[0].0.settings.seeds;
-        let over = if seeds > 1 { format!("the mean of {seeds} seeds") } else { "one seed".to_owned() };
+        let over = if seeds > 1 {
+            format!("the mean of those of its {seeds} seeds that have finished,")
+        } else {
+            "one seed".to_owned()
+        };
         let reading = format!("Each result is {over} at the end of training. A cross marks divergence.");
         let card = Card { title: format!("Sweep over {keys}"), reading, ..Card::default() };
         if as_map && self.axes.len() == 2 {

@@ -82,8 +82,13 @@ impl App {
             Some(run) => view.focused_entry = run.entry,
             // Its run started again under a new id.
             None => {
-                view.choices.focus =
-                    runs.iter().rfind(|run| run.entry == view.focused_entry && run.cell.is_empty()).map(|run| run.id)
+                view.choices.focus = {
+                    // With no focus, the first entry is shown, and a sweep there by the cell in training.
+                    let own = runs
+                        .iter()
+                        .find(|run| run.entry == view.focused_entry && (run.entry > 0 || run.cell.is_empty()));
+                    own.map(|run| run.id)
+                }
             }
         }
         let reached = client.history.runs().map(|(_, history)| history.now.images).max().unwrap_or(0);
@@ -164,9 +169,7 @@ fn grant(wish: Wish, client: &mut Client) -> anyhow::Result<()> {
         }
         Wish::ChooseFile => client.host.choose_file(),
         Wish::SaveMetrics => client.host.save("metrics.csv", &metrics_csv(&client.history)?)?,
-        Wish::SaveExperiment => {
-            client.host.save("experiment.toml", client.history.roster.experiment.to_toml().as_bytes())?
-        }
+        Wish::SaveExperiment => client.host.save("experiment.toml", client.history.replay().to_toml().as_bytes())?,
         Wish::DismissError => client.error = None,
     }
     Ok(())

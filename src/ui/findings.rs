@@ -16,11 +16,19 @@ const HOLD_SECONDS: f64 = 1.5;
 
 pub fn show(ui: &mut Ui, frame: &mut Frame<'_>, rect: Rect) {
     let (lead, now) = (frame.lineup.focus().lead(), ui.input(|input| input.time));
+    let (view, subject) = (&mut *frame.view, Some((lead.info.id, lead.info.marks.len())));
     let holds =
-        frame.history.roster.playing && (now - frame.view.findings.0 < HOLD_SECONDS || ui.rect_contains_pointer(rect));
-    if !holds || frame.view.findings.1.is_empty() {
-        frame.view.findings = (now, lead.probe.map(|probe| findings(lead.info, probe)).unwrap_or_default());
+        frame.history.roster.playing && (now - view.findings_time < HOLD_SECONDS || ui.rect_contains_pointer(rect));
+    // Findings read the settings as they now stand, which a probe from before a change was not taken under.
+    let probe = lead.probe.filter(|probe| lead.info.marks.last().is_none_or(|(change, _)| change.step <= probe.step));
+    if !holds || view.findings.is_empty() || view.findings_subject != subject || view.choices.scrub.is_some() {
+        (view.findings_time, view.findings_subject) = (now, subject);
+        view.findings = probe.map(|probe| findings(lead.info, probe)).unwrap_or_default();
     }
+    let silence = match probe {
+        Some(_) => "Nothing stands out. Change a layer's normalizer, the batch size or the learning rate, and watch.",
+        None => "There are findings only for moments since the last change.",
+    };
     let title = if frame.lineup.is_comparison() {
         format!("Findings for {}", frame.lineup.focus().name)
     } else {
@@ -28,13 +36,10 @@ pub fn show(ui: &mut Ui, frame: &mut Frame<'_>, rect: Rect) {
     };
     card::shell(ui, frame, rect, &Card { title, ..Card::default() }, |ui, frame| {
         ScrollArea::vertical().auto_shrink(false).min_scrolled_height(20.0).show(ui, |ui| {
-            if frame.view.findings.1.is_empty() {
-                ui.label(theme::muted(
-                    ui,
-                    "Nothing stands out. Change a layer's normalizer, the batch size or the learning rate, and watch.",
-                ));
+            if frame.view.findings.is_empty() {
+                ui.label(theme::muted(ui, silence));
             }
-            frame.view.findings.1.clone().into_iter().for_each(|finding| entry(ui, frame, finding, now));
+            frame.view.findings.clone().into_iter().for_each(|finding| entry(ui, frame, finding, now));
         });
     });
 }

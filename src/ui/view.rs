@@ -4,7 +4,7 @@ use super::Scene;
 use crate::{
     experiment::Action,
     findings::{Finding, Topic},
-    lab::{Command, History, Watch},
+    lab::{Command, History, RunId, Watch},
     plots::{Choices, Lineup},
 };
 
@@ -34,8 +34,11 @@ pub struct View {
     pub sweep_as_map: Option<bool>,
     /// The plot that a finding pointed to, and when.
     pub spotlight: Option<(Topic, f64)>,
-    /// Findings are held for a moment, so that they can be read and clicked: when they were made, and what they were.
-    pub findings: (f64, Vec<Finding>),
+    /// Findings are held for a moment, so that they can be read and clicked.
+    pub findings: Vec<Finding>,
+    /// When they were made, and for which run after how many changes.
+    pub findings_time: f64,
+    pub findings_subject: Option<(RunId, usize)>,
 }
 
 /// What needs the client, which the history's borrowers cannot touch until the frame is drawn.

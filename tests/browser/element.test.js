@@ -91,10 +91,14 @@ test("a bad value is refused by name, and the run goes on untouched", async (con
 test("a bad attribute rejects ready, and mending it opens the experiment", async (context) => {
   const { call } = await open(context, `${TINY} id=lab class=wide data-x=1 style=color:red stat-momentum=2`);
   await assert.rejects(call((scope) => scope.ready), /`stat_momentum`: 2 is out of range/);
-  await call((scope) => scope.setAttribute("stat-momentum", "0.5"));
-  await call((scope) => scope.step(2));
-  await call((scope) => scope.setAttribute("norm", "sn"));
-  const rows = await call((scope) => scope.step(1).then(() => scope.metrics()));
+  const rows = await call((scope) => {
+    scope.setAttribute("stat-momentum", "0.5");
+    return scope.step(2).then(async () => {
+      scope.setAttribute("norm", "sn");
+      await scope.step(1);
+      return scope.metrics();
+    });
+  });
   assert.ok(rows.some((row) => row.step === 3 && row.metric === "sn_mean_in"), "a changed attribute is a live change");
 });
 
@@ -105,7 +109,12 @@ test("autoplay trains until paused, and removal ends the worker", async (context
   await page.waitForTimeout(300);
   assert.equal((await call((scope) => scope.metrics())).length, paused.length);
   assert.equal(page.workers().length, 1);
-  await call((scope) => scope.remove());
+  const afterRemoval = async (scope) => {
+    scope.remove();
+    await new Promise((resume) => setTimeout(resume));
+    await scope.metrics();
+  };
+  await assert.rejects(call(afterRemoval), /not in a page/);
   await until("no worker", () => page.workers().length === 0);
   assert.deepEqual(errors, []);
 });

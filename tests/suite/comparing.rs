@@ -2,6 +2,7 @@
 
 use normscope::{
     diagnostics::Metric,
+    experiment::{Action, Value, edit},
     lab::{Command, Status},
 };
 use pollster::block_on;
@@ -119,4 +120,46 @@ fn a_zero_start_silences_each_block() {
         ["layers.0", "layers.1", "layers.2", "layers.4", "shortcuts.0"].map(is_zero),
         [false, false, true, true, false]
     );
+}
+
+#[test]
+fn mending_or_restarting_one_run_leaves_the_others_alone() {
+    let mut bench = Bench::tiny("run=calm&run=wild&norm=none&changes=2:lr=1e6");
+    let calm = bench.step(10).weights(0);
+    assert!(bench.run(1).0.status.trouble().is_some());
+    bench.ask(Command::Act { entry: Some(1), action: action("lr=0.01") });
+    assert_eq!((&bench.run(1).0.status, bench.run(1).1.now.step), (&Status::Running, 2));
+    bench.ask(Command::Act { entry: Some(1), action: Action::Set(vec![edit("blocks", 1)]) });
+    assert_eq!((bench.run(1).1.now.step, bench.run(0).1.now.step, bench.weights(0)), (0, 10, calm));
+    // The mended rate took the place of the one that it overrode.
+    let settings = bench.step(10).0.history.roster.experiment.runs[1].clone();
+    assert_eq!(
+        (settings.lr, settings.changes.show(), &bench.run(1).0.status),
+        (0.05, "2:lr=0.01".to_owned(), &Status::Running)
+    );
+}
+
+#[test]
+fn an_edit_that_could_only_lose_results_is_refused() {
+    let edit = |text| Command::Act { entry: None, action: action(text) };
+    assert!(Bench::tiny("sweep=batch=2|4").refusal(edit("batch=8")).contains("`batch` is swept"));
+    assert!(Bench::tiny("").step(9).refusal(edit("steps=5")).contains("raise `steps` first"));
+}
+
+#[test]
+fn steps_and_images_are_counted_through_a_change_of_batch() {
+    let mut bench = Bench::tiny("images=100&changes=10:batch=2");
+    assert_eq!(bench.step(20).run(0).1.now.step, 20);
+    assert_eq!(bench.act("batch=8").finish().run(0).1.now.images, 100);
+    assert_eq!(Bench::tiny("sweep=lr=0.01|0.02").step(7).probe(0).step, 7);
+}
+
+#[test]
+fn a_file_that_changed_under_its_name_is_read_again() {
+    let (mut bench, open) =
+        (Bench::tiny(""), || Command::Act { entry: None, action: Action::Set(vec![edit("init", "w")]) });
+    for seed in [1, 2] {
+        let bytes = Bench::tiny(&format!("seed={seed}")).file(0);
+        assert_eq!(bench.ask(Command::Provide { name: "w".into(), bytes: bytes.clone() }).ask(open()).file(0), bytes);
+    }
 }

@@ -127,7 +127,7 @@ fn the_saved_experiment_replays_a_session() {
         .act("recalibrate")
         .ask(Command::Fork { entry: 0, action: Some(action("optimizer=adam lr=0.01")) })
         .finish();
-    let saved = bench.0.history.roster.experiment.clone();
+    let saved = bench.0.history.replay();
     for replayed in [experiment(&saved.to_link()), Experiment::from_toml(&saved.to_toml()).unwrap()] {
         let mut replay = Bench::finished(replayed);
         assert_eq!([replay.weights(0), replay.weights(1)], [bench.weights(0), bench.weights(1)]);

@@ -66,6 +66,6 @@ impl Cpu {
 
     pub fn target(self) -> Target {
         // Kernels index with 32-bit offsets.
-        Target { lanes: self.lanes(), most_floats: 1 << 29, tune: conv::tune, admit: |_| Ok(()) }
+        Target { lanes: self.lanes(), image_lanes: 1, most_floats: 1 << 29, tune: conv::tune, admit: |_| Ok(()) }
     }
 }

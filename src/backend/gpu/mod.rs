@@ -73,6 +73,7 @@ impl Gpu {
         let most_bytes = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size);
         Target {
             lanes: 4,
+            image_lanes: 4,
             most_floats: most_bytes as usize / size_of::<f32>(),
             tune,
             admit: if self.cuts_loops_short { loops::admit } else { |_| Ok(()) },
