@@ -43,6 +43,17 @@ function editsJson(pairs) {
   return JSON.stringify(pairs.map(([key, value]) => [key, [value].flat().map((item) => String(item ?? ""))]));
 }
 
+/**
+ * Chromium's device emulation tells eframe a size in device pixels that ignores the emulated ratio, which would magnify the app.
+ * @param {HTMLCanvasElement} canvas
+ */
+function matchPixelRatio(canvas) {
+  new ResizeObserver(([{ contentRect }]) => {
+    const [width, height] = [contentRect.width, contentRect.height].map((side) => Math.round(side * devicePixelRatio));
+    if (Math.abs(canvas.width - width) > 2) Object.assign(canvas, { width, height });
+  }).observe(canvas);
+}
+
 export class NormScope extends HTMLElement {
   #root = this.attachShadow({ mode: "open" });
   #observer = new MutationObserver((records) => this.#attributesChanged(records));
@@ -198,6 +209,7 @@ export class NormScope extends HTMLElement {
     await this.#connection.scope.draw(canvas).catch((error) => {
       throw new Error(`it draws with WebGL2, which this browser did not give (${error})`);
     });
+    matchPixelRatio(canvas);
     if (generation === this.#generation) this.#root.querySelector("p")?.remove();
     await opening;
   }

@@ -102,14 +102,14 @@ await fresh("", async (page, processes) => {
     page.call(async (/** @type {any} */ scope, /** @type {number} */ every) => {
       await scope.set({ probe_every: every });
       const start = performance.now();
-      await scope.step(120);
+      await scope.step(60);
       return performance.now() - start;
     }, every);
   const every = Number(/probe_every = (\d+)/.exec(readFileSync(join(ROOT, "experiments/opening.toml"), "utf8"))?.[1]);
-  const shares = [];
-  for (let round = 0; round < 5; round++) shares.push((await timed(1e6)) / (await timed(every)));
-  // The run without probes still ends in one.
-  report("diagnostics' share of the opening scene", `${((100 * (1 - median(shares))) / (1 - every / 120)).toFixed(0)}%`);
+  // A probe at every step makes its cost stand out from the noise.
+  const costs = [];
+  for (let round = 0; round < 7; round++) costs.push((await timed(1)) / (await timed(1e6)) - 1);
+  report("diagnostics' share of the opening scene", `${((100 * median(costs)) / (median(costs) + every)).toFixed(0)}%`);
 
   const cpuSeconds = async () => (await processes()).reduce((sum, { cpuTime }) => sum + cpuTime, 0);
   await sleep(2000);

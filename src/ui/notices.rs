@@ -61,7 +61,7 @@ pub fn floating(ui: &Ui, frame: &mut Frame<'_>, client: &Client) {
                 frame.wishes.push(Wish::DismissError);
             }
             if let Some(info) = stopped {
-                let message = format!("{} {}.", info.name, info.status.trouble().unwrap_or_default());
+                let message = format!("“{}” {}.", info.name, info.status.trouble().unwrap_or_default());
                 let has_diverged = matches!(info.status, Status::Diverged { .. });
                 if notice(
                     "The run has stopped",

@@ -34,7 +34,7 @@ fn chip(ui: &mut Ui, frame: &mut Frame<'_>, series: &Series<'_>) {
     let is_focus = entry == frame.lineup.focus().entry();
     let (ink, text) = if series.shown { (series.color, palette.text) } else { (palette.line, palette.muted) };
     let troubled = series.members.iter().any(|member| member.info.status.trouble().is_some());
-    let says_more = series.difference.trim_start_matches("all ").replace(":4", "") != series.name;
+    let says_more = !series.difference.trim_start_matches("all ").replace(":4", "").eq_ignore_ascii_case(series.name);
     let described = frame.lineup.series.len() <= DESCRIBED_RUNS && says_more;
     let detail = if troubled {
         "stopped".to_owned()

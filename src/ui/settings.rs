@@ -113,7 +113,8 @@ fn row(ui: &mut Ui, frame: &mut Frame<'_>, &(name, label, usual): &Control) {
     } else {
         &frame.history.roster.experiment.runs[info.entry]
     };
-    let current = key.text(settings);
+    let current =
+        if info.cell.iter().any(|(swept, _)| swept == name) { "swept".to_owned() } else { key.text(settings) };
     let hint = format!(
         "{name}: {}{}",
         key.help.replace('`', ""),

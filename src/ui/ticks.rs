@@ -39,7 +39,11 @@ pub fn ticks(scale: &Scale, [low, high]: [f64; 2], most: f64) -> Vec<f64> {
             .step_by((names.len() as f64 / most).ceil().max(1.0) as usize)
             .map(|index| index as f64)
             .collect(),
-        Scale::Log if high - low < 1.05 => evenly(10f64.powf(low), 10f64.powf(high), 0.0).map(f64::log10).collect(),
+        Scale::Log if high - low < 1.05 => {
+            // Even steps crowd at the top of a log axis, so the top sets their size.
+            let (bottom, top) = (10f64.powf(low), 10f64.powf(high));
+            evenly(bottom, top, 0.7 * (top - top / 10f64.powf((high - low) / most))).map(f64::log10).collect()
+        }
         Scale::Log if 2.0 * (high - low) < most => {
             let decades = (low.floor() as i32..=high as i32)
                 .flat_map(|power| [f64::from(power), f64::from(power) + 3f64.log10()]);

@@ -169,8 +169,9 @@ test("a bad link says what is wrong", async (context) => {
 });
 
 test("at phone width the plots stack", async (context) => {
-  const { find, pixels } = await open(context, "", { viewport: { width: 390, height: 1100 } });
+  const { find, pixels } = await open(context, "", { viewport: { width: 390, height: 1100 }, deviceScaleFactor: 2 });
   const [first, second] = [await find("Singularity proximity"), await find("StatDiff")];
   assert.ok(first.x === second.x && second.y > first.y + 300);
+  assert.ok((await find("Sweep")).y === (await find("Overview")).y, "the app has all 390 points of width");
   assert.ok(coloured(await pixels()) > 2000);
 });
