@@ -74,7 +74,7 @@ def ours(workload: Workload, args: argparse.Namespace, *flags: str) -> Any:
     command += [f"--threads={args.threads}", f"--seconds={args.seconds}", *flags]
     command += ["--backend=gpu"] if args.suite == "gpu" else []
     # PyTorch's threads spin for a while after their last work.
-    time.sleep(0.25)
+    time.sleep(0 if args.suite == "norms" else 0.25)
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
 
@@ -91,6 +91,18 @@ def compare(workloads: dict[str, Workload], args: argparse.Namespace) -> None:
         print(f"| {name} | {step:.3g} | {peer:.3g} | {peer / step:.1f}x | {probe:.3g} |", flush=True)
 
 
+def norms(args: argparse.Namespace) -> None:
+    """Short turns, since the machine's speed drifts by more than the normalizers differ."""
+    args.seconds = 0.06
+    print("\n| fastest turn, over BN's | " + " | ".join(f"`{norm}`" for norm in NORMS) + " |")
+    print("|---" * (len(NORMS) + 1) + "|")
+    for name in ("small", "micro"):
+        turns = [MAIN[name].plus(norm=[norm], probe_size=1) for _ in range(4 * args.rounds) for norm in NORMS]
+        times = [ours(workload, args)["step_ms"] for workload in turns]
+        best = [min(times[index :: len(NORMS)]) for index in range(len(NORMS))]
+        print(f"| {name} | " + " | ".join(f"{each / best[0]:.2f}" for each in best) + " |")
+
+
 def kernels(args: argparse.Namespace) -> None:
     args.threads = 1
     times = {name: ours(workload, args, "--kernels")["kernels"] for name, workload in MAIN.items()}
@@ -103,7 +115,7 @@ def kernels(args: argparse.Namespace) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", help="the executable of benches/step.rs")
-    parser.add_argument("suite", choices=["native", "wide", "kernels", "gpu"])
+    parser.add_argument("suite", choices=["native", "norms", "wide", "kernels", "gpu"])
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--seconds", type=float, default=0.5)
     parser.add_argument("--rounds", type=int, default=1)
@@ -113,6 +125,8 @@ def main() -> None:
     if args.suite == "native":
         by_norm = {f"{name}, `{norm}`": MAIN[name].plus(norm=[norm]) for name in MAIN for norm in NORMS}
         compare({name: workload for name, workload in by_norm.items() if "micro, `ghost" not in name}, args)
+    elif args.suite == "norms":
+        norms(args)
     elif args.suite == "kernels":
         kernels(args)
     else:

@@ -11,6 +11,8 @@ use crate::{dist, tools};
 enum Suite {
     /// Every normalizer on the three workloads, beside PyTorch
     Native,
+    /// Each normalizer beside BN
+    Norms,
     /// Other families, widths and batches, beside PyTorch
     Wide,
     /// Each kernel alone, beside a copy of its bytes
@@ -25,7 +27,7 @@ enum Suite {
 
 #[derive(clap::Args)]
 pub struct Options {
-    #[arg(default_values = ["native", "wide", "kernels", "browser", "app"])]
+    #[arg(default_values = ["native", "norms", "wide", "kernels", "browser", "app"])]
     suites: Vec<Suite>,
     /// A Python that has PyTorch [default: one is set up in the target folder]
     #[arg(long)]
