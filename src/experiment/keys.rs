@@ -41,11 +41,6 @@ impl ShiftKind {
     pub fn strengths(self) -> RangeInclusive<f64> {
         if self == Self::Brightness { -10.0..=10.0 } else { 0.0..=10.0 }
     }
-
-    /// The strength that leaves an image as it is.
-    pub fn neutral(self) -> f64 {
-        if self == Self::Contrast { 1.0 } else { 0.0 }
-    }
 }
 
 impl Value for Shift {
@@ -83,14 +78,11 @@ pub struct Key {
     pub help: &'static str,
     pub separator: &'static str,
     pub choices: &'static [&'static str],
-    pub range: Option<RangeInclusive<f64>>,
     read: fn(&mut Settings, &str) -> Result<()>,
     write: fn(&Settings) -> String,
 }
 
 macro_rules! keys {
-    (@range) => { None };
-    (@range $low:literal $high:literal) => { Some($low as f64..=$high as f64) };
     ($($effect:ident $name:ident: $type:ty = $default:expr, $([$low:literal, $high:literal],)? $help:literal;)*) => {
         /// Everything that defines one run.
         #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -108,7 +100,6 @@ macro_rules! keys {
             help: $help,
             separator: <$type>::SEPARATOR,
             choices: <$type>::CHOICES,
-            range: keys!(@range $($low $high)?),
             read: |settings, text| {
                 settings.$name = Value::parse(text)?;
                 $(check_range(&settings.$name, $low as f64..=$high as f64)?;)?
