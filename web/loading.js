@@ -8,21 +8,31 @@ let loading;
 /** @type {Set<(share: number) => void>} */
 const watchers = new Set();
 
+/**
+ * Tens of megabytes would otherwise wait for a garbage collection, which a steady page may never need.
+ * @param {Uint8Array<ArrayBuffer>} bytes
+ */
+function free({ buffer }) {
+  buffer.transfer(0);
+}
+
 /** @returns {Promise<WebAssembly.Module>} */
 async function download() {
   const response = await fetch(FILES["core_bg.wasm"]);
   if (!response.ok || !response.body) throw new Error(`${response.url} answered ${response.status}`);
+  const [reader, bytes] = [response.body.getReader(), new Uint8Array(MODULE_BYTES)];
   let received = 0;
-  const counter = new TransformStream({
-    transform(chunk, controller) {
-      received += chunk.length;
-      for (const watcher of watchers) watcher(received / MODULE_BYTES);
-      controller.enqueue(chunk);
-    },
-  });
-  // Streaming insists on this type, which not every static host sends.
-  const typed = new Response(response.body.pipeThrough(counter), { headers: { "content-type": "application/wasm" } });
-  const module = await WebAssembly.compileStreaming(typed);
+  for (let { value } = await reader.read(); value; { value } = await reader.read()) {
+    if (received + value.length > MODULE_BYTES) {
+      throw new Error(`${response.url} is from another build; reload the page`);
+    }
+    bytes.set(value, received);
+    received += value.length;
+    free(value);
+    for (const watcher of watchers) watcher(received / MODULE_BYTES);
+  }
+  const module = await WebAssembly.compile(bytes.subarray(0, received));
+  free(bytes);
   await init({ module_or_path: module });
   return module;
 }
