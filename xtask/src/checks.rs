@@ -23,14 +23,14 @@ pub fn run(shell: &Shell) -> Result<()> {
     cmd!(shell, "{python} -m ruff check .").run()?;
     cmd!(shell, "{python} -m mypy").run()?;
     cmd!(shell, "{npm} run --silent lint").run()?;
-    cmd!(shell, "cargo clippy --workspace --all-targets --locked -- -D warnings").run()?;
-    cmd!(shell, "cargo clippy --target {WASM} --features web-readers --locked -- -D warnings").run()?;
+    // With the profiles of the builds below, which then find their macros and build scripts compiled.
+    cmd!(shell, "cargo clippy --release --workspace --all-targets --locked -- -D warnings").run()?;
+    cmd!(shell, "cargo clippy --profile web --target {WASM} --features web-readers --locked -- -D warnings").run()?;
 
-    // In release, since the tests train networks. This also builds the binary that the desktop test opens.
-    cmd!(shell, "cargo test --release --locked --no-run").run()?;
-    // Much of the web build keeps only one core busy, so the Rust tests run beside it.
+    // Much of the web build keeps only one core busy, so the Rust tests are built and run beside it.
     let web_shell = shell.clone();
     let web_build = std::thread::spawn(move || dist::build(&web_shell));
+    // In release, since the tests train networks. This also builds the binary that the desktop test opens.
     let tested = cmd!(shell, "cargo test --release --locked").run();
     web_build.join().expect("the web build does not panic")?;
     tested?;
