@@ -101,7 +101,7 @@ impl Client {
         let themes = Theme::ALL.iter().zip(labels).map(|(theme, label)| {
             Item::new(label, Wish::View(vec![edit("theme", theme.show())])).on(staging.theme == *theme)
         });
-        let other = TextSize::ALL[1 - staging.text_size as usize];
+        let other = staging.text_size.other();
         themes
             .chain([Item::new("Large text", Wish::View(vec![edit("text_size", other.show())]))
                 .on(other == TextSize::Normal)])

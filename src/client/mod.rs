@@ -227,7 +227,7 @@ impl Client {
     pub fn settle(&mut self) {
         self.view.follow(&self.history);
         // The lab keeps a layer's activations only while the inspector looks at them.
-        let run = self.lineup().map(|lineup| lineup.focus().lead().info.id).filter(|_| self.view.inspects());
+        let run = self.view.inspects().then(|| self.lineup()).flatten().map(|lineup| lineup.focus().lead().info.id);
         let watch = run.map(|run| Watch { run, layer: self.view.layer as u16 + 1, image: self.view.image });
         if std::mem::replace(&mut self.watch, watch) != watch {
             self.send(Command::Watch(watch));

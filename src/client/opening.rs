@@ -151,16 +151,15 @@ impl Client {
         self.view = View { staging, page: self.first_page(), ..View::default() }.edited(&opening.view)?;
         (self.course, self.sharing, self.lesson_address, self.caption) =
             (None, None, opening.lesson_address, String::new());
-        self.lesson_keys = opening.lesson_keys;
+        (self.lesson_keys, self.crashes) = (opening.lesson_keys, 0);
         match opening.subject {
             Subject::Course(course) => {
-                (self.course, self.crashes) = (Some(*course), 0);
+                self.course = Some(*course);
                 return self.begin_step();
             }
             Subject::Experiment(experiment) => self.caption = caption_of(&experiment),
             Subject::Lab(_) => {}
         }
-        self.crashes = 0;
         if self.view.page == Page::Lesson {
             self.view.page = Page::Overview;
         }

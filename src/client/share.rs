@@ -1,6 +1,5 @@
 //! Links to what is on screen, and the panel that offers them.
 
-use anyhow::Result;
 use itertools::Itertools;
 
 use super::{Client, Export, Item, Part, Sheet, Tone, Wish};
@@ -117,7 +116,7 @@ impl Client {
         }
     }
 
-    pub(super) fn save_page(&self) -> Result<()> {
+    pub(super) fn save_page(&self) {
         let sharing = self.sharing.clone().unwrap_or_else(|| self.sharing_now());
         let (mut link, mut experiments) =
             (Link { lesson: None, ..self.shared_link(&sharing) }, vec![self.history.roster.experiment.clone()]);
@@ -131,7 +130,6 @@ impl Client {
         }
         let files = experiments.iter_mut().flat_map(Experiment::files).map(|name| name.clone()).unique().collect();
         self.host.save_page(&link.fragment(), lesson.map(|lesson| lesson.source.as_str()), files);
-        Ok(())
     }
 
     pub fn share_sheet(&self) -> Option<Sheet> {
@@ -162,9 +160,8 @@ impl Client {
                 [("Link", page), ("In an iframe", frame), ("As an element", element)]
                     .map(|(label, text)| Part::Snippet(label.to_owned(), text)),
             );
-            let names =
-                self.located().files().map(|name| name.clone()).chain(self.lesson_address.clone()).collect_vec();
-            if names.iter().any(|name| name.contains("://")) {
+            let files = self.located().files().map(|name| name.clone()).collect_vec();
+            if files.iter().chain(&self.lesson_address).any(|name| name.contains("://")) {
                 let advice = "Its files are on another site than the app, so only the element on that site, or the HTML file, will find them.";
                 sheet.push(Part::Callout(Tone::Warning, advice.to_owned()));
             }
@@ -173,9 +170,7 @@ impl Client {
             notes.extend(
                 site.is_none().then_some("Put the address of your copy of the web app in place of `normscope/`."),
             );
-            notes.extend(
-                self.located().files().next().map(|_| "It names your data or weights, but does not hold them."),
-            );
+            notes.extend(files.first().map(|_| "It names your data or weights, but does not hold them."));
             sheet.push(Part::Note(notes.join(" ")));
         }
         let page =
@@ -209,7 +204,7 @@ impl Client {
                 own.staging.hide = toggled(&staging.hide, toolbar)
             }),
             with("Large text", staging.text_size == TextSize::Large, &|own| {
-                own.staging.text_size = TextSize::ALL[1 - staging.text_size as usize]
+                own.staging.text_size = staging.text_size.other()
             }),
         ]);
         let panel = |name| {

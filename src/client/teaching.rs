@@ -6,7 +6,7 @@ use super::{Client, Field, Move, Sequel};
 use crate::{
     lab::Command,
     lesson::Course,
-    view::{Link, Page, View},
+    view::{Page, View},
 };
 
 const LONGEST_ANSWER: usize = 20_000;
@@ -21,11 +21,9 @@ impl Client {
                 return Ok(());
             }
             Move::Predict(choice) => {
-                course
-                    .record()
-                    .filter(|record| !record.changed)
-                    .into_iter()
-                    .for_each(|record| record.prediction = Some(choice));
+                if let Some(record) = course.record().filter(|record| !record.changed) {
+                    record.prediction = Some(choice);
+                }
                 self.keep_progress();
                 return Ok(());
             }
@@ -47,7 +45,9 @@ impl Client {
         let Some(course) = &mut self.course else { return };
         let text = text.chars().take(LONGEST_ANSWER).collect();
         if field == Field::Answer {
-            course.record().into_iter().zip([text]).for_each(|(record, text)| record.written = text);
+            if let Some(record) = course.record() {
+                record.written = text;
+            }
         } else if !(course.lesson.homework && course.progress.begun) {
             course.progress.name = text;
         }
@@ -109,12 +109,11 @@ impl Client {
         // The plots are those that the step chose, wherever the learner has wandered.
         let wandered = (std::mem::replace(&mut self.view.page, Page::Lesson), self.view.choices.scrub.take());
         let plots = self.view.panels().into_iter().filter_map(|name| Some(self.picture(name).ok()?.1)).collect();
-        let link = Link { lesson: None, ..self.link(true) }.fragment();
+        let link = self.link(true).fragment();
         (self.view.page, self.view.choices.scrub) = wandered;
-        self.course
-            .iter_mut()
-            .zip([(link, plots)])
-            .for_each(|(course, (link, plots))| course.conclude(&self.history, link, plots));
+        if let Some(course) = &mut self.course {
+            course.conclude(&self.history, link, plots);
+        }
         self.keep_progress();
     }
 }

@@ -168,7 +168,10 @@ impl Client {
         let (name, bytes) = match export {
             Export::Lab => return self.command(Command::Save),
             Export::Weights => return self.command(Command::ExportWeights(info.id)),
-            Export::Page => return self.save_page(),
+            Export::Page => {
+                self.save_page();
+                return Ok(());
+            }
             Export::Experiment => ("experiment.toml".to_owned(), self.history.replay().to_toml().into_bytes()),
             Export::Metrics => {
                 let mut bytes = Vec::new();

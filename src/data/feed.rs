@@ -31,23 +31,18 @@ pub struct Feed {
     train_size: usize,
     /// Each channel's mean, and the reciprocal of its deviation, repeated over an image so that one flat loop applies them.
     standardization: Arc<[Vec<f32>; 2]>,
+    /// Each channel's mean and deviation, in the units of [`Dataset::full_scale`].
+    pub channel_moments: Vec<[f32; 2]>,
 }
 
 impl Feed {
     pub fn new(dataset: Arc<Dataset>, train_size: Option<usize>) -> Self {
         let train_size = train_size.unwrap_or(usize::MAX).min(dataset.train.labels.len());
-        let by_channel = standardization(&dataset, train_size);
+        let (by_channel, unit) = (standardization(&dataset, train_size), dataset.full_scale());
+        let channel_moments = by_channel.iter().map(|(mean, scale)| [mean / unit, scale.recip() / unit]).collect();
         let (means, scales) = by_channel.into_iter().cycle().take(dataset.shape().values()).unzip();
         let standardization = Arc::new([means, scales]);
-        Self { dataset, train_size, standardization }
-    }
-
-    /// Each channel's mean and deviation, in the units of [`Dataset::full_scale`].
-    pub fn channel_moments(&self) -> Vec<[f32; 2]> {
-        let ([means, scales], unit) = (&*self.standardization, self.dataset.full_scale());
-        (0..self.dataset.shape().channels)
-            .map(|channel| [means[channel] / unit, scales[channel].recip() / unit])
-            .collect()
+        Self { dataset, train_size, standardization, channel_moments }
     }
 
     pub fn train_labels(&self) -> &[usize] {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 /// The most that one unpacked file, or one data set in memory, may take.
 pub const MOST_BYTES: u64 = if cfg!(target_pointer_width = "32") { 1 << 30 } else { 4 << 30 };
-pub const MOST_FILES: usize = 1_000_000;
+const MOST_FILES: usize = 1_000_000;
 
 pub trait Source: Read + Seek {}
 
@@ -38,6 +38,11 @@ pub fn check_size(bytes: f64, what: &str) -> Result<()> {
         gib(bytes),
         gib(MOST_BYTES as f64)
     );
+    Ok(())
+}
+
+pub fn check_count(files: usize) -> Result<()> {
+    ensure!(files <= MOST_FILES, "it holds more files than the limit of {MOST_FILES}");
     Ok(())
 }
 
@@ -86,7 +91,7 @@ impl Files {
             for found in walkdir::WalkDir::new(&root).follow_links(true).into_iter().filter_entry(is_shown) {
                 let found = found?;
                 if found.file_type().is_file() {
-                    ensure!(entries.len() < MOST_FILES, "it holds more files than the limit of {MOST_FILES}");
+                    check_count(entries.len() + 1)?;
                     let inside = found.path().strip_prefix(root.parent().unwrap_or(&root))?;
                     entries.push(Entry {
                         path: inside.to_string_lossy().replace('\\', "/"),

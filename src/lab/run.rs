@@ -53,7 +53,6 @@ pub(super) struct Run {
     /// Steps that fill a slice of time, as last measured.
     pub burst: f64,
     pub feed: Feed,
-    input_moments: Vec<[f32; 2]>,
     /// Training stops once it has seen this many images.
     pub until: Option<u64>,
     backend: Backend,
@@ -97,7 +96,6 @@ impl Run {
             watched: false,
             events: Vec::new(),
             burst: 1.0,
-            input_moments: feed.channel_moments(),
             until: None,
             feed,
             backend,
@@ -132,7 +130,7 @@ impl Run {
             last_step: self.last_step(),
             image: dataset.shape(),
             classes: dataset.classes.len(),
-            input_moments: self.input_moments.clone(),
+            input_moments: self.feed.channel_moments.clone(),
         }
     }
 

@@ -145,6 +145,8 @@ impl Course {
             link,
             plots,
         };
-        self.record().into_iter().zip([outcome]).for_each(|(record, outcome)| record.outcome = Some(outcome));
+        if let Some(record) = self.record() {
+            record.outcome = Some(outcome);
+        }
     }
 }

@@ -28,6 +28,12 @@ choice!(Page {
 choice!(Theme { Auto = "auto", Light = "light", Dark = "dark" });
 choice!(TextSize { Normal = "normal", Large = "large" });
 
+impl TextSize {
+    pub fn other(self) -> Self {
+        if self == Self::Large { Self::Normal } else { Self::Large }
+    }
+}
+
 /// How the author of a link or a page presents the app. It outlasts any one experiment.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Staging {

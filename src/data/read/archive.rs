@@ -12,7 +12,7 @@ use zip::ZipArchive;
 
 use crate::data::{
     Entry, Files, Source,
-    files::{MOST_FILES, check_size, read_within_limit},
+    files::{check_count, check_size, read_within_limit},
 };
 
 const GZIP: &[u8] = &[0x1f, 0x8b];
@@ -76,7 +76,7 @@ pub fn gunzipped(bytes: Vec<u8>) -> Result<Vec<u8>> {
 
 fn zip(source: Box<dyn Source>) -> Result<Files> {
     let (mut archive, mut entries, mut places) = (ZipArchive::new(source)?, Vec::new(), Vec::new());
-    ensure!(archive.len() <= MOST_FILES, "it holds more files than the limit of {MOST_FILES}");
+    check_count(archive.len())?;
     for place in 0..archive.len() {
         let file = archive.by_index_raw(place)?;
         if !file.is_dir() {
@@ -100,7 +100,7 @@ fn tar(stream: impl Read) -> Result<Files> {
         let entry = entry?;
         total += entry.size() as f64;
         check_size(total, "it unpacks to more than")?;
-        ensure!(files.len() < MOST_FILES, "it holds more files than the limit of {MOST_FILES}");
+        check_count(files.len() + 1)?;
         let (path, size, kind) =
             (String::from_utf8_lossy(&entry.path_bytes()).into_owned(), entry.size(), entry.header().entry_type());
         if let Some(target) = entry.link_name_bytes().filter(|_| kind.is_hard_link() || kind.is_symlink()) {
