@@ -28,9 +28,9 @@ pub fn typed_value(ui: &mut Ui, name: &str, current: &str) -> Option<String> {
     let field = ui
         .add(TextEdit::singleline(&mut text).hint_text("type, then Enter").desired_width(190.0))
         .accessible_name(format!("Type {name}"));
-    ui.data_mut(
-        |data| if field.has_focus() { _ = data.insert_temp(id, text.clone()) } else { data.remove::<String>(id) },
-    );
+    // Asked out here, because `has_focus` takes the lock that `data_mut` holds.
+    let is_typing = field.has_focus();
+    ui.data_mut(|data| if is_typing { _ = data.insert_temp(id, text.clone()) } else { data.remove::<String>(id) });
     (field.lost_focus() && ui.input(|input| input.key_pressed(egui::Key::Enter))).then_some(text)
 }
 

@@ -175,3 +175,11 @@ test("at phone width the plots stack", async (context) => {
   assert.ok((await find("Sweep")).y === (await find("Overview")).y, "the app has all 390 points of width");
   assert.ok(coloured(await pixels()) > 2000);
 });
+
+test("a list with a field opens, and takes a typed value", async (context) => {
+  const { click, page, call } = await open(context, QUICK);
+  await click("lr", "Type lr");
+  await page.keyboard.press("Control+a");
+  await page.keyboard.type("0.07\n", { delay: 100 });
+  await until("the new rate", () => call((scope) => scope.link.includes("lr=0.07")));
+});
