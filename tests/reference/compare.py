@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
 """Checks a normscope binary against the PyTorch reference on random experiments.
 
-    compare.py NORMSCOPE [--backend cpu|gpu] [--cases N] [--seed S]
+    compare.py NORMSCOPE [--backend cpu|gpu] [--cases N] [--seed S] [--topic core|swaps]
 
 Each case draws a network, normalizers, odd sizes and data. Both sides start from the same weights
 and train a few steps; every metric and every tensor must then agree. A failing case's folder is kept.
+With `--topic swaps`, each case changes its normalizers twice on the way, under SGD or Adam.
 
 In a few cases in a thousand, rounding puts a ReLU's input on the other side of zero and correct f32
 code differs. So a case that fails is excused if it passes from two fresh sets of weights.
@@ -28,14 +29,15 @@ import train
 KINDS = ["none", "bn", "ln", "in", "gn:G", "sn", "bcn:G", "bcn-micro:G", "fixed"]
 KINDS += ["ghost:2", "rms", "ibn", "sn-micro"]
 NETS = ["plain", "resnet", "bottleneck", "mlp"]
+TOPICS = ["core", "swaps"]
 RELATIVE = 5e-3
 ABSOLUTE = 2e-4
 # These count events, so one value that rounds to the other side of a threshold moves them by a step.
-COUNTED = {"dead_fraction": 0.2, "proximity": 0.02}
-COUNTED |= {f"test_accuracy{kind}": 0.05 for kind in ("", "_exact", "_batch")}
+COUNTED = {"dead_fraction": 0.03, "proximity": 0.005}
+COUNTED |= {f"test_accuracy{kind}": 0.035 for kind in ("", "_exact", "_batch")}
 
 
-def draw_case(case: int, rng: random.Random, folder: Path) -> dict:
+def draw_case(case: int, rng: random.Random, folder: Path, topic: str) -> dict:
     net = NETS[case % len(NETS)]
     pixels = np.random.default_rng(rng.getrandbits(32))
     shape = (rng.randint(13, 20), rng.randint(13, 20), rng.choice([1, 3]))
@@ -76,11 +78,22 @@ def draw_case(case: int, rng: random.Random, folder: Path) -> dict:
         "probe_size": rng.randint(30, 40),
         "probe_every": 2,
     }
+    if topic == "swaps":
+        # `fixed` draws its targets from normscope's own generator, so only a start file can share them.
+        pool = [kind.replace("G", str(groups)) for kind in kinds if kind != "fixed"]
+        pool += [f"{name}+ws" for name in rng.sample(pool[1:], 3)] + ["bcn:1"]
+        first, *later = (rng.choices(pool, k=rng.randint(1, 3)) for _ in range(3))
+        changes = [f"{step}: norm={','.join(names)}" for step, names in zip((3, 5), later)]
+        keys |= {"norm": first, "changes": changes, "steps": 7, "optimizer": rng.choice(["sgd", "adam"]), "lr": 0.0002}
+        if keys["optimizer"] == "adam":
+            # Where the next normalizer cancels a scale, Adam without decay makes whole steps of rounding errors.
+            keys["weight_decay"] = 0.05
+        norms = first + changes
     if any("ghost" in name for name in norms):
         keys["batch"] = rng.choice([2, 6, 16])
     # A last batch of one image has no batch statistics in an MLP.
     keys["probe_size"] -= keys["probe_size"] % keys["batch"] == 1
-    return keys | rng.choice(extras(keys))
+    return keys if topic == "swaps" else keys | rng.choice(extras(keys))
 
 
 def extras(keys: dict) -> list[dict]:
@@ -113,7 +126,7 @@ def read_metrics(folder: Path) -> dict[tuple[str, str, str, str], float]:
         return {(r["run"], r["step"], r["layer"], r["metric"]): float(r["value"]) for r in csv.DictReader(file)}
 
 
-def differences(expected: Path, actual: Path) -> Iterator[str]:
+def differences(expected: Path, actual: Path, topic: str) -> Iterator[str]:
     """Every test is written so that a missing value or a NaN fails it."""
     got = read_metrics(actual)
     wanted = read_metrics(expected)
@@ -129,7 +142,10 @@ def differences(expected: Path, actual: Path) -> Iterator[str]:
             yield f"{name}: missing, or not of shape {want.shape}"
             continue
         # Judged against the update, not the weight: a wrong gradient barely moves the weight.
-        error, update = np.linalg.norm(weights[name] - want), np.linalg.norm(want - initial[name])
+        starts = [initial[name]] if name in initial and initial[name].shape == want.shape else []
+        if topic == "swaps":
+            starts.append(np.round(want))  # What a swap adds starts at 0 or 1.
+        error, update = np.linalg.norm(weights[name] - want), min(np.linalg.norm(want - start) for start in starts)
         if not error <= 0.02 * update + 1e-6 * (1 + np.linalg.norm(want)):
             yield f"{name}: off by {error:.3g} on an update of {update:.3g}"
 
@@ -147,7 +163,7 @@ def write_start(keys: dict, folder: Path) -> None:
 
 
 def check_case(case: int, args: argparse.Namespace, folder: Path, attempt: int = 0) -> list[str]:
-    keys = draw_case(case, random.Random(f"{args.seed}/{case}"), folder)
+    keys = draw_case(case, random.Random(f"{args.seed}/{case}"), folder, args.topic)
     keys["seed"] += attempt
     write_start(keys, folder)
     experiment = write_toml(folder / "case.toml", keys | {"init": "start.safetensors"})
@@ -156,7 +172,7 @@ def check_case(case: int, args: argparse.Namespace, folder: Path, attempt: int =
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
         return [f"exit {done.returncode}: {done.stderr.strip()[-300:]}"]
-    return list(differences(folder / "expected", folder / "actual"))
+    return list(differences(folder / "expected", folder / "actual", args.topic))
 
 
 def main() -> None:
@@ -165,6 +181,7 @@ def main() -> None:
     parser.add_argument("--backend", default="cpu")
     parser.add_argument("--cases", type=int, default=36)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--topic", choices=TOPICS, default="core")
     args = parser.parse_args()
     failed = 0
     for case in range(args.cases):
@@ -175,7 +192,7 @@ def main() -> None:
             print(f"case {case} ({folder}): {len(faults)} differences", *faults[:4], sep="\n  ")
         else:
             shutil.rmtree(folder)
-    print(f"{args.cases - failed} of {args.cases} cases agree with PyTorch on the {args.backend} backend")
+    print(f"{args.cases - failed} of {args.cases} {args.topic} cases agree with PyTorch on the {args.backend} backend")
     raise SystemExit(failed > 0)
 
 

@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Writes tests/fixtures/: small experiments and what PyTorch, in double precision, makes of them."""
+"""Writes the case folders of tests/fixtures/: small experiments and what PyTorch, in double precision, makes of them.
+
+The files beside them stay: the stored forms of earlier versions cannot be made again.
+"""
 
 import shutil
 from pathlib import Path
@@ -26,6 +29,8 @@ COMMON = {
     "probe_every": 2,
     "seed": 0,
 }
+ADAM = {"optimizer": "adam", "lr": 0.0002}
+SWAPS = {"blocks": 2, "steps": 7}
 CASES = {
     "plain": {"blocks": 3, "norm": "bn,ln+ws,in,gn:2+ws,none,bn+ws", "schedule": "cosine"},
     "resnet": {"net": "resnet", "norm": "sn,bcn:2+ws,fixed,bcn-micro:2,sn+ws", "stem_stride": 1},
@@ -34,25 +39,43 @@ CASES = {
     "batch-one": {"blocks": 2, "norm": "sn-micro,bn,bcn-micro:2+ws,in+ws", "batch": 1, "momentum": 0.0},
     "wide-tiles": {"data": "fashion", "train_size": 64, "widths": [18], "blocks": 3, "batch": 8, "norm": "bn,gn:3+ws"},
     "ghost-rms-ibn": {"blocks": 2, "norm": "ghost:2,rms,ibn,ghost:3+ws", "measure": ["batch", "percentiles"]},
-    "adam-accumulated": {"optimizer": "adam", "lr": 0.0002, "accumulate": 3, "norm": "bn,sn", "switch_lr": 4},
+    "adam-accumulated": ADAM | {"accumulate": 3, "norm": "bn,sn", "switch_lr": 4},
     "frozen-affine": {"learn_affine": False, "update_estimates": False, "norm": "bn,bcn:2"},
     "frozen-statistics": {"batch_statistics": False, "norm": "bn,sn"},
     "recalibrated": {"net": "resnet", "train_size": 12, "batch": 12, "changes": ["2: recalibrate"]},
     "xbn": {"net": "bottleneck", "widths": [4, 4], "blocks": 2, "xbn": "p3", "xbn_norm": "gn:2", "xbn_every": 2},
+    "swap-sgd": SWAPS | {"norm": "gn:2,bn,sn,bcn:2", "changes": ["3: norm=bn,bcn:2+ws,sn-micro,sn"]},
+    "swap-sgd-twice": SWAPS
+    | {"net": "resnet", "blocks": 1, "norm": "sn,ln,bcn:2", "changes": ["2: norm=in,ibn,rms", "5: norm=sn,bn,bcn:2"]},
+    "swap-adam-switch": SWAPS | ADAM | {"norm": "bn,gn:2,sn-micro,sn", "changes": ["4: norm=sn"], "switch_lr": 4},
+    "swap-adam-group-scales": SWAPS | ADAM | {"norm": "bn,gn:2", "changes": ["4: norm=bcn:2,bcn-micro:2+ws"]},
+    "swap-adam-group-count": SWAPS | ADAM | {"norm": "bcn:2", "changes": ["4: norm=bcn:1,bcn:2"]},
+    # Of the parameters that the first swap adds, the second keeps some and drops others.
+    "swap-adam-twice": SWAPS
+    | ADAM
+    | {"net": "resnet", "blocks": 1, "norm": "bn", "changes": ["2: norm=sn,bcn:2,sn", "5: norm=sn,sn,bcn:2"]},
+    "thawed-affine": ADAM | {"steps": 6, "norm": "sn,bcn:2", "learn_affine": False, "changes": ["3: learn_affine=true"]},
+    # A parameter that rests keeps its moments and its count.
+    "paused-affine": ADAM
+    | {"steps": 7, "norm": "sn,bcn:2", "changes": ["1: learn_affine=false", "5: learn_affine=true"]},
 }
 
 
-def main() -> None:
-    shutil.rmtree(FIXTURES, ignore_errors=True)
-    FIXTURES.mkdir()
+def write_images(path: Path) -> None:
     rng, arrays = np.random.default_rng(0), {}
     for split in ("train", "test"):
         brightness = rng.uniform(0.4, 1.0, (36, 1, 1, 3))
         arrays[f"x_{split}"] = (rng.integers(0, 256, (36, 11, 13, 3)) * brightness).astype(np.uint8)
         arrays[f"y_{split}"] = rng.permutation(36) % 5 * 2
-    np.savez_compressed(FIXTURES / "colour.npz", **arrays)
+    np.savez_compressed(path, **arrays)
+
+
+def main() -> None:
+    if not (images := FIXTURES / "colour.npz").exists():
+        write_images(images)
     for name, keys in CASES.items():
         folder = FIXTURES / name
+        shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         compare.write_start(COMMON | keys, folder)
         experiment = compare.write_toml(folder / "case.toml", COMMON | keys | {"init": "start.safetensors"})

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from normalizers import NormSpec, build_norm
+from normalizers import BatchNorm, NormSpec, build_norm
 
 BOTTLENECK_EXPANSION = 4
 WS_EPS = 1e-5
@@ -22,7 +22,26 @@ class Layer(nn.Module):
         self.index = index
         self.conv = conv
         self.ws = spec.ws
+        self.settings = settings
         self.norm = build_norm(spec, conv.out_channels, settings)
+        # Kept under a normalizer that has no estimates, for a swap to one that has.
+        self.spare_estimates = (torch.zeros(conv.out_channels), torch.ones(conv.out_channels))
+
+    def estimates(self) -> tuple[Tensor, Tensor]:
+        if isinstance(self.norm, BatchNorm):
+            return self.norm.running_mean, self.norm.running_var
+        return self.spare_estimates
+
+    def swap(self, spec: NormSpec) -> None:
+        """A kept parameter stays the same object, so the optimizer's state follows it."""
+        kept = {role: getattr(self.norm, name) for role, name in self.norm.named_roles().items()}
+        estimates = self.estimates()
+        self.ws, self.norm = spec.ws, build_norm(spec, self.conv.out_channels, self.settings)
+        for role, name in self.norm.named_roles().items():
+            if role in kept and kept[role].shape == getattr(self.norm, name).shape:
+                setattr(self.norm, name, kept[role])
+        for new, old in zip(self.estimates(), estimates):
+            new.copy_(old)
 
     def convolve(self, x: Tensor) -> Tensor:
         weight = self.conv.weight
@@ -33,6 +52,9 @@ class Layer(nn.Module):
 
     def forward(self, x: Tensor, observe: Observer | None, skip: Tensor | None = None, relu: bool = True) -> Tensor:
         raw = self.convolve(x)
+        tracks = self.training and self.settings["update_estimates"] and self.settings["changes"]
+        if tracks and not isinstance(self.norm, BatchNorm):
+            F.batch_norm(raw.detach(), *self.spare_estimates, training=True, momentum=self.settings["stat_momentum"])
         y = self.norm(raw) if skip is None else self.norm(raw) + skip
         if observe:
             observe(self.index, raw, y)
@@ -74,11 +96,21 @@ class Network(nn.Module):
         in_stage = not settings["xbn_stages"] or block // settings["blocks"] + 1 in settings["xbn_stages"]
         return settings["xbn"] == f"p{place + 1}" and block % settings["xbn_every"] == 0 and in_stage
 
+    def main_norm_at(self, index: int) -> NormSpec:
+        return NormSpec.parse(self.settings["xbn_norm"]) if self.is_batch_free(index) else self.norm_at(index)
+
+    def swap(self, names: list[str]) -> None:
+        self.settings = self.settings | {"norm": names}
+        for layer in self.layers:
+            layer.swap(self.main_norm_at(layer.index))
+        for path, shortcut in self.blocks:
+            if shortcut:
+                shortcut.swap(self.norm_at(path[-1].index))
+
     def add_layer(self, channels: int, kernel: int, stride: int = 1, groups: int = 1) -> Layer:
         index = len(self.layers)
         conv = nn.Conv2d(self.channels, channels, kernel, stride, kernel // 2, groups=groups, bias=False)
-        spec = NormSpec.parse(self.settings["xbn_norm"]) if self.is_batch_free(index) else self.norm_at(index)
-        self.layers.append(Layer(index, conv, spec, self.settings))
+        self.layers.append(Layer(index, conv, self.main_norm_at(index), self.settings))
         self.channels = channels
         return self.layers[-1]
 

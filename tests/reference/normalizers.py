@@ -47,6 +47,10 @@ class Norm(nn.Module):
         self.weight = nn.Parameter(torch.ones(channels))
         self.bias = nn.Parameter(torch.zeros(channels))
 
+    def named_roles(self) -> dict[str, str]:
+        """Each parameter's name, by its role. A live swap keeps the parameters whose role and shape stay."""
+        return {name: name for name, _ in self.named_parameters()}
+
     def standardize(self, x: Tensor) -> Tensor:
         return x
 
@@ -195,6 +199,9 @@ class BatchChannelNorm(BatchNorm):
         self.bias = nn.Parameter(torch.zeros(groups))
         self.batch_weight = nn.Parameter(torch.ones(channels))
         self.batch_bias = nn.Parameter(torch.zeros(channels))
+
+    def named_roles(self) -> dict[str, str]:
+        return {"weight": "batch_weight", "bias": "batch_bias", "group_weight": "weight", "group_bias": "bias"}
 
     def batch_stage(self, x: Tensor) -> Tensor:
         return self.batch_norm(x, self.batch_weight, self.batch_bias)

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from network import Network
-from normalizers import BatchNorm, MicroSwitchNorm, Norm, SwitchNorm
+from normalizers import BatchNorm, MicroSwitchNorm, Norm, SwitchNorm, per_channel
 
 DEAD_BELOW = 0.01
 
@@ -30,11 +30,26 @@ def statdiff(norm: Norm, mean: Tensor, std: Tensor) -> Tensor:
     return (spread / floored(norm, std).view(norm.groups, -1).mean(1)).mean()
 
 
-def estimation_shift(norm: BatchNorm, mean: Tensor, std: Tensor) -> dict[str, Tensor]:
-    mean_error, std_error = norm.running_mean - mean, norm.running_var.sqrt() - std
+def esm_forms(norm: BatchNorm, mean_error: Tensor, std_error: Tensor, std: Tensor) -> dict[str, Tensor]:
     mean_error, std_error, std = (values[norm.estimated] for values in (mean_error, std_error, std))
     relative = ((mean_error.square() + std_error.square()) / floored(norm, std).square()).mean().sqrt()
     return {"esm_mu": mean_error.norm(), "esm_sigma": std_error.norm(), "esm_relative": relative}
+
+
+def estimation_shift(norm: BatchNorm, mean: Tensor, std: Tensor) -> dict[str, Tensor]:
+    return esm_forms(norm, norm.running_mean - mean, norm.running_var.sqrt() - std, std)
+
+
+def noise_floor(norm: BatchNorm, raw: Tensor) -> dict[str, Tensor]:
+    """The standard errors of m and s. An image is one draw, since its pixels are not independent."""
+
+    def standard_error(values: Tensor) -> Tensor:
+        return values.mean((2, 3)).std(0, correction=1) / len(values) ** 0.5
+
+    mean, std = channel_moments(raw)
+    variance_error = standard_error((raw - per_channel(mean)).square())
+    # The delta method: d sqrt(v) = dv / (2 sqrt(v)).
+    return esm_forms(norm, standard_error(raw), variance_error / (2 * floored(norm, std)), std)
 
 
 def layer_metrics(norm: Norm, raw: Tensor, before_relu: Tensor) -> dict[str, Tensor]:
@@ -108,14 +123,15 @@ def probe(net: Network, images: Tensor, labels: Tensor) -> Iterator[Reading]:
             metrics |= {f"percentile_{p}": raw[:32].quantile(p / 100, interpolation="nearest") for p in (1, 20, 80, 99)}
         readings.extend((index + 1, name, value.item()) for name, value in metrics.items())
 
-    def observe_own_shift(index: int, raw: Tensor, _: Tensor) -> None:
+    def observe_exact(index: int, raw: Tensor, _: Tensor) -> None:
         if isinstance(norm := net.layers[index].norm, BatchNorm):
-            shift = estimation_shift(norm, *channel_moments(raw))
-            readings.extend((index + 1, f"{name}_own", value.item()) for name, value in shift.items())
+            parts = {"own": estimation_shift(norm, *channel_moments(raw)), "floor": noise_floor(norm, raw)}
+            for part, forms in parts.items():
+                readings.extend((index + 1, f"{name}_{part}", value.item()) for name, value in forms.items())
 
     net.eval()
     logits = net(images, observe)
-    exact_logits = with_exact_statistics(net)(images, observe_own_shift)
+    exact_logits = with_exact_statistics(net)(images, observe_exact)
     net.train()
     yield None, "test_loss", F.cross_entropy(logits, labels).item()
     yield None, "test_accuracy", (logits.argmax(1) == labels).double().mean().item()

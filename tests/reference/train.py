@@ -65,7 +65,7 @@ DEFAULTS = {
     "optimizer": "sgd",
     "switch_lr": 1.0,
     "measure": ["batch"],
-    # Only "STEP: recalibrate", on the whole training set in order.
+    # At most one a step: `norm=`, `learn_affine=`, or `recalibrate`, which takes the whole training set in order.
     "changes": [],
 }
 
@@ -126,22 +126,49 @@ def build(settings: dict, data: Data) -> Network:
 
 
 def make_optimizer(net: Network, settings: dict) -> torch.optim.Optimizer:
+    if settings["optimizer"] == "adam":
+        betas = (settings["momentum"], 0.999)
+        return torch.optim.Adam(net.parameters(), 0.0, betas, weight_decay=settings["weight_decay"])
+    return torch.optim.SGD(net.parameters(), 0.0, settings["momentum"], weight_decay=settings["weight_decay"])
+
+
+def configure(net: Network, optimizer: torch.optim.Optimizer, settings: dict) -> None:
+    """The optimizer keeps its state by parameter, so a new or thawed one counts only the steps that updated it."""
+
     def multiplier(name: str) -> float:
         if name.endswith(("mean_weight", "var_weight")):
             return settings["switch_lr"]
         return float(settings["learn_affine"] or ".norm." not in name)
 
-    groups = [{"params": [p], "multiplier": multiplier(name)} for name, p in net.named_parameters() if multiplier(name)]
-    if settings["optimizer"] == "adam":
-        return torch.optim.Adam(groups, 0.0, (settings["momentum"], 0.999), weight_decay=settings["weight_decay"])
-    return torch.optim.SGD(groups, 0.0, settings["momentum"], weight_decay=settings["weight_decay"])
+    optimizer.param_groups.clear()
+    for name, parameter in net.named_parameters():
+        if multiplier(name):
+            optimizer.add_param_group({"params": [parameter], "multiplier": multiplier(name)})
+    for norm in net.modules():
+        if isinstance(norm, BatchNorm):
+            norm.updates, norm.uses_batch = settings["update_estimates"], settings["batch_statistics"]
+
+
+def apply_change(change: str, net: Network, data: Data, settings: dict) -> dict:
+    """Returns the settings from here on."""
+    match change.split("="):
+        case ["recalibrate"]:
+            recalibrate(net, data.train_images.split(settings["batch"]))
+            return settings
+        case ["norm", names]:
+            net.swap(names.split(","))
+        case ["learn_affine", "true" | "false" as value]:
+            settings = settings | {"learn_affine": value == "true"}
+        case _:
+            raise SystemExit(f"the reference does not know the change {change!r}")
+    net.zero_grad()  # `grad_norm` is absent just after a change of keys.
+    return settings
 
 
 def train(net: Network, data: Data, settings: dict) -> Iterator[tuple[int, Reading]]:
     optimizer, stream = make_optimizer(net, settings), batches(data.train_labels, settings)
-    for norm in net.modules():
-        if isinstance(norm, BatchNorm):
-            norm.updates, norm.uses_batch = settings["update_estimates"], settings["batch_statistics"]
+    changes = {int(step): change for step, change in (text.split(": ") for text in settings["changes"])}
+    configure(net, optimizer, settings)
     yield from ((0, reading) for reading in probe(net, data.probe_images, data.probe_labels))
     for step in range(1, settings["steps"] + 1):
         for group in optimizer.param_groups:
@@ -154,10 +181,10 @@ def train(net: Network, data: Data, settings: dict) -> Iterator[tuple[int, Readi
             loss += part.item()
         optimizer.step()
         yield step, (None, "train_loss", loss)
-        recalibrates = f"{step}: recalibrate" in settings["changes"]
-        if recalibrates:
-            recalibrate(net, data.train_images.split(settings["batch"]))
-        if recalibrates or step % settings["probe_every"] == 0 or step == settings["steps"]:
+        if step in changes:
+            settings = apply_change(changes[step], net, data, settings)
+            configure(net, optimizer, settings)
+        if step in changes or step % settings["probe_every"] == 0 or step == settings["steps"]:
             yield from ((step, reading) for reading in probe(net, data.probe_images, data.probe_labels))
 
 

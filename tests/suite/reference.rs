@@ -12,7 +12,7 @@ fn tolerance(metric: &str, expected: f32) -> f32 {
     // These count events, so one value on the other side of a threshold moves them by a whole step.
     match metric {
         _ if metric.starts_with("test_accuracy") => 0.03,
-        "dead_fraction" => 0.2,
+        "dead_fraction" => 0.03,
         "proximity" => 0.005,
         _ => 2e-4 + 5e-3 * expected.abs(),
     }
@@ -20,7 +20,9 @@ fn tolerance(metric: &str, expected: f32) -> f32 {
 
 fn check(folder: &Path, backend: Backend) {
     let case = format!("{} on {}", folder.file_name().unwrap().display(), backend.detail());
-    let mut bench = Bench::on(backend, from_file(&folder.join("case.toml")));
+    let experiment = from_file(&folder.join("case.toml"));
+    let has_changes = !experiment.runs[0].changes.is_empty();
+    let mut bench = Bench::on(backend, experiment);
     let rows = bench.finish().0.history.rows();
     let actual: HashMap<Key, f32> = rows.map(|row| ((row.step, row.layer, row.metric.to_owned()), row.value)).collect();
     let mut reader = csv::Reader::from_path(folder.join("metrics.csv")).unwrap();
@@ -31,7 +33,7 @@ fn check(folder: &Path, backend: Backend) {
         let got = actual.get(key).copied().unwrap_or(f32::NAN);
         assert!((got - want).abs() <= tolerance(&key.2, *want), "{case}: {key:?} is {got}, not {want}");
     }
-    for key in actual.keys().filter(|key| !key.2.ends_with("_floor")) {
+    for key in actual.keys() {
         assert!(expected.contains_key(key), "{case}: {key:?} should be absent");
     }
 
@@ -42,7 +44,12 @@ fn check(folder: &Path, backend: Backend) {
     for (name, (shape, want)) in &expected {
         assert_eq!(&actual[name].0, shape, "{case}: {name}");
         // Judged against the update, since a wrong gradient barely moves a weight.
-        let (error, update) = (distance(&actual[name].1, want), distance(&start[name].1, want));
+        let kept = start.get(name).filter(|tensor| &tensor.0 == shape).map(|tensor| distance(&tensor.1, want));
+        // What a swap adds starts at 0 or 1, and may take the name of what it replaces.
+        let rounded: Vec<f32> = want.iter().map(|value| value.round()).collect();
+        let added = has_changes.then(|| distance(&rounded, want));
+        let update = kept.into_iter().chain(added).reduce(f64::min).unwrap();
+        let error = distance(&actual[name].1, want);
         assert!(
             error <= 0.02 * update + 1e-6 * (1.0 + norm(want)),
             "{case}: {name} is off by {error} on an update of {update}"
@@ -54,7 +61,7 @@ fn check(folder: &Path, backend: Backend) {
 fn every_metric_and_tensor_agrees_with_pytorch_on_every_backend() {
     let entries = fs::read_dir(root().join("tests/fixtures")).unwrap().map(|entry| entry.unwrap().path());
     let folders: Vec<_> = entries.filter(|path| path.is_dir()).collect();
-    assert_eq!(folders.len(), 12);
+    assert_eq!(folders.len(), 20);
     for (folder, backend) in itertools::iproduct!(&folders, every_backend()) {
         check(folder, backend);
     }
