@@ -1,7 +1,12 @@
 //! The papers' effects, as the shipped experiments show them. Orderings are asserted, on the mean of two seeds.
 
+use std::ops::RangeInclusive;
+
 use normscope::{
-    diagnostics::Metric::{self, *},
+    diagnostics::{
+        Metric::{self, *},
+        Probe,
+    },
     experiment::edit,
     lab::RunHistory,
 };
@@ -13,16 +18,30 @@ fn run(file: &str, edits: &[(&str, &str)]) -> Bench {
     Bench::finished(scene(file).edited(&edits).unwrap())
 }
 
-fn at(layer: u16, metric: Metric, steps: std::ops::RangeInclusive<u64>) -> impl Fn(&RunHistory) -> Option<f32> {
-    move |history| {
-        let values: Option<Vec<f32>> = history
-            .probes
-            .iter()
-            .filter(|probe| steps.contains(&probe.step))
-            .map(|probe| probe.value(Some(layer), metric))
-            .collect();
-        values.map(|values| values.iter().sum::<f32>() / values.len() as f32)
-    }
+/// On seeds other than 0 to 3, from which the thresholds were chosen.
+fn run_unseen(file: &str, edits: &[(&str, &str)]) -> Bench {
+    run(file, &[edits, &[("seed", "100")]].concat())
+}
+
+fn averaged(history: &RunHistory, steps: &RangeInclusive<u64>, value: impl Fn(&Probe) -> Option<f32>) -> Option<f32> {
+    let values: Option<Vec<f32>> =
+        history.probes.iter().filter(|probe| steps.contains(&probe.step)).map(value).collect();
+    values.map(|values| values.iter().sum::<f32>() / values.len() as f32)
+}
+
+fn at(layer: u16, metric: Metric, steps: RangeInclusive<u64>) -> impl Fn(&RunHistory) -> Option<f32> {
+    move |history| averaged(history, &steps, |probe| probe.value(Some(layer), metric))
+}
+
+fn overall(metric: Metric, steps: RangeInclusive<u64>) -> impl Fn(&RunHistory) -> Option<f32> {
+    move |history| averaged(history, &steps, |probe| probe.overall(metric))
+}
+
+#[test]
+fn the_opening_scene_learns() {
+    let bench = run_unseen("opening", &[("steps", "300"), ("probe_every", "999")]);
+    let (first, last) = (bench.mean("run", overall(TestAccuracy, 0..=0)), bench.last("run", TestAccuracy));
+    assert!(first < 0.25 && last > 0.5, "{first} {last}");
 }
 
 #[test]
@@ -35,11 +54,83 @@ fn bn_fails_at_batch_one_and_gn_does_not() {
 }
 
 #[test]
+fn one_channel_a_group_trains_worst() {
+    let bench = run_unseen("group-count", &[("sweep", "norm=gn:1|gn:4|gn:16")]);
+    let [one, four, sixteen] = [1, 4, 16].map(|groups| bench.last(&format!("run norm=gn-{groups}"), TestAccuracy));
+    assert!(one.min(four) > sixteen + 0.2, "{one} {four} {sixteen}");
+}
+
+#[test]
+fn the_last_output_spreads_without_a_normalizer() {
+    let bench = run_unseen("percentiles", &[("probe_every", "999")]);
+    let of = |name: &str, metric: Metric| bench.mean(name, at(8, metric, 400..=400));
+    let [none, bn, gn] = ["none", "BN", "GN"].map(|name| of(name, Percentile99) - of(name, Percentile1));
+    assert!(none > 2.0 * bn.max(gn), "{none} {bn} {gn}");
+}
+
+#[test]
+fn a_zero_scale_shuts_off_the_branch_and_lowers_the_early_loss() {
+    let bench = run_unseen("zero-start", &[("steps", "10"), ("probe_every", "1"), ("probe_size", "16")]);
+    let gradient = |name: &str, layer: u16, step: u64| bench.mean(name, at(layer, GradNorm, step..=step));
+    // Layer 2 is inside the first block. The stem still learns, through the skips.
+    assert!(gradient("scale 0", 2, 1) == 0.0 && gradient("scale 1", 2, 1) > 0.1);
+    assert!(gradient("scale 0", 1, 1) > 0.03 && gradient("scale 0", 2, 10) > 0.0);
+    let [one, zero] = ["scale 1", "scale 0"].map(|name| bench.mean(name, |history| history.recent_loss(10)));
+    assert!(zero < one - 0.05, "{one} {zero}");
+}
+
+#[test]
+fn accumulated_batches_match_one_large_batch_under_gn_only() {
+    let bench = run_unseen("accumulation", &[("steps", "5"), ("seeds", "1")]);
+    let loss = |name: String| bench.last(&name, TestLoss);
+    let [bn, gn] = ["BN", "GN"].map(|kind| (loss(format!("{kind} 2x16")) - loss(format!("{kind} 32"))).abs());
+    assert!(bn > 2e-3 && gn < 2e-4, "{bn} {gn}");
+}
+
+#[test]
 fn the_switch_turns_from_bn_at_a_small_batch() {
     let bench = run("switch-weights", &[("probe_every", "9999")]);
     let last_layer = |name| bench.mean(name, |history| history.probes.last()?.value(Some(8), SnMeanBn));
     assert!(bench.last("batch 32", SnMeanBn) > bench.last("batch 2", SnMeanBn));
     assert!(last_layer("batch 32") > 0.4 && last_layer("batch 2") < 0.25);
+}
+
+#[test]
+fn the_switch_follows_the_batch_more_than_the_data() {
+    let sweep = "batch=32|2;data=fashion|shapes-sketch";
+    let bench = run_unseen("switch-data", &[("sweep", sweep), ("probe_every", "9999")]);
+    let last_layer = |batch: u32, data: &str| {
+        let name = format!("run batch={batch} data={data}");
+        bench.mean(&name, |history| history.probes.last()?.value(Some(8), SnMeanBn))
+    };
+    let [large, small] = [32, 2].map(|batch| ["fashion", "shapes-sketch"].map(|data| last_layer(batch, data)));
+    let (by_batch, by_data) = ((large[0] - small[0]).min(large[1] - small[1]), small[1] - small[0]);
+    assert!(by_batch > by_data && by_data > 0.04, "{large:?} {small:?}");
+}
+
+#[test]
+fn batch_averages_beat_moving_averages() {
+    let bench = run_unseen("batch-average", &[]);
+    let [moving, batch] =
+        [TestAccuracy, TestAccuracyRecalibrated].map(|metric| bench.mean("run", overall(metric, 20..=300)));
+    assert!(batch > moving + 0.02, "{moving} {batch}");
+}
+
+#[test]
+fn at_batch_one_the_bn_branch_trains_as_in_and_changes_at_test_time() {
+    let bench = run_unseen("switch-batch-one", &[("steps", "2048"), ("measure", "batch")]);
+    // Equal statistics get equal gradients.
+    assert!((bench.last("SN", SnMeanBn) - bench.last("SN", SnMeanIn)).abs() < 1e-3);
+    let gap = |probe: &Probe| Some((probe.overall(TestAccuracy)? - probe.overall(TestAccuracyBatch)?).abs());
+    let [sn, micro] = ["SN", "SN-micro"].map(|name| bench.mean(name, |history| averaged(history, &(256..=2048), gap)));
+    assert!(sn > 0.01 && micro < 0.002, "{sn} {micro}");
+}
+
+#[test]
+fn at_batch_one_only_the_micro_form_of_bcn_works() {
+    let bench = run_unseen("bcn-forms", &[("steps", "4096"), ("probe_every", "9999")]);
+    let [bcn, micro] = ["BCN", "BCN-micro"].map(|name| bench.last(name, TestAccuracy));
+    assert!(bcn < 0.35 && micro > 0.65, "{bcn} {micro}");
 }
 
 #[test]
@@ -62,11 +153,17 @@ fn a_high_rate_kills_channels_under_ln_and_gn() {
 
 #[test]
 fn a_network_placed_near_the_singularities_does_worse() {
-    let bench =
-        Bench::finished(experiment("norm=fixed&steps=300&schedule=cosine&probe_every=999&seeds=2&sweep=sigma_mu=0|3"));
-    let of = |cell: &str, metric| bench.last(&format!("run sigma_mu={cell}"), metric);
+    let edits = [edit("seed", 100), edit("seeds", 2), edit("probe_every", 999)];
+    let mut experiment = scene("singularity-map").edited(&edits).unwrap();
+    experiment.runs[0] = experiment.runs[0].edited(&[edit("sweep", "sigma_mu=0|3")]).unwrap();
+    let bench = Bench::finished(experiment);
+    let of = |cell: &str, metric| bench.last(&format!("map sigma_mu={cell}"), metric);
     assert!(of("3", TestAccuracy) < of("0", TestAccuracy) - 0.02 && of("3", Proximity) > 3.0 * of("0", Proximity));
     assert!((of("3", SigmaMu) - 3.0).abs() < 0.5, "a live run's place is in the map's own units");
+    for metric in [SigmaMu, SigmaSigma] {
+        let [bn, ln, gn] = ["BN", "LN", "GN"].map(|name| bench.last(name, metric));
+        assert!(bn < 0.06 && ln.min(gn) > 0.2, "{metric:?}: {bn} {ln} {gn}");
+    }
 }
 
 #[test]
@@ -75,6 +172,22 @@ fn shift_accumulates_and_gn_blocks_it() {
     let of = |name, layer, metric| bench.mean(name, at(layer, metric, 40..=200));
     assert!(of("BN", 16, EsmSigma) > 3.0 * of("BN", 2, EsmSigma).max(of("BN", 16, EsmSigmaOwn)));
     assert!(of("BN", 16, EsmSigma) > 3.0 * of("GNBN", 16, EsmSigma));
+    assert!(of("BN", 16, EsmRelative) < 2.0 * of("GNBN", 16, EsmRelative), "much of the raw gap is scale");
+}
+
+#[test]
+fn one_batch_free_layer_in_each_bottleneck_lowers_the_shift() {
+    let bench = run_unseen("xbn", &[("steps", "100"), ("probe_every", "20"), ("probe_size", "128")]);
+    for (info, _) in bench.0.history.runs() {
+        // The runs are BN, P1, P2 and P3, and the stem comes before the first bottleneck.
+        let place = info.entry;
+        for (index, kind) in info.norms.iter().enumerate() {
+            let is_batch_free = place > 0 && (index == 0 || index % 3 == place % 3);
+            assert_eq!(kind.to_string(), if is_batch_free { "gn:4" } else { "bn" }, "{} at {index}", info.name);
+        }
+    }
+    let [bn, p1, p2, p3] = ["BN", "P1", "P2", "P3"].map(|name| bench.mean(name, overall(EsmSigma, 20..=80)));
+    assert!(bn > 1.5 * p1.max(p2).max(p3), "{bn} {p1} {p2} {p3}");
 }
 
 #[test]
@@ -96,6 +209,14 @@ fn batch_free_layers_withstand_noise_on_the_estimates() {
         })
     };
     assert!(loss("BN") > loss("XBN P2") && loss("GN") == 0.0, "{} {}", loss("BN"), loss("XBN P2"));
+}
+
+#[test]
+fn statistics_of_the_shifted_images_recover_the_accuracy() {
+    let bench = run_unseen("test-shift", &[("probe_every", "999")]);
+    let [running, batch, exact] =
+        [TestAccuracy, TestAccuracyBatch, TestAccuracyExact].map(|metric| bench.last("run", metric));
+    assert!(batch.min(exact) > 0.7 && running < exact - 0.25, "{running} {batch} {exact}");
 }
 
 #[test]
