@@ -5,10 +5,11 @@ struct Args { adam: u32, momentum: f32, weight_decay: f32 }
 @group(0) @binding(0) var<uniform> args: Args;
 @group(0) @binding(1) var<storage, read> gradients: array<f32>;
 @group(0) @binding(2) var<storage, read> rates: array<f32>;
-@group(0) @binding(3) var<storage, read> controls: array<f32>;
-@group(0) @binding(4) var<storage, read_write> values: array<f32>;
-@group(0) @binding(5) var<storage, read_write> first_moments: array<f32>;
-@group(0) @binding(6) var<storage, read_write> second_moments: array<f32>;
+@group(0) @binding(3) var<storage, read> tensors: array<f32>;
+@group(0) @binding(4) var<storage, read> controls: array<f32>;
+@group(0) @binding(5) var<storage, read_write> values: array<f32>;
+@group(0) @binding(6) var<storage, read_write> first_moments: array<f32>;
+@group(0) @binding(7) var<storage, read_write> second_moments: array<f32>;
 
 @compute @workgroup_size(THREADS)
 fn main(at: Invocation) {
@@ -22,7 +23,8 @@ fn main(at: Invocation) {
     if args.adam != 0u {
         let second = second_moments[index] + ADAM_SECOND_RATE * (gradient * gradient - second_moments[index]);
         second_moments[index] = second;
-        direction = direction / controls[FIRST_CORRECTION] / (sqrt(second / controls[SECOND_CORRECTION]) + ADAM_EPS);
+        let corrections = CORRECTIONS + 2u * u32(tensors[index]);
+        direction = direction / controls[corrections] / (sqrt(second / controls[corrections + 1u]) + ADAM_EPS);
     }
     values[index] -= direction * rates[index] * controls[RATE];
 }

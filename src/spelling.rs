@@ -19,3 +19,11 @@ pub fn excerpt(text: &str) -> String {
         None => text.to_owned(),
     }
 }
+
+/// A few names, and how many more there are.
+pub fn some_of(names: &[impl AsRef<str>]) -> String {
+    const NAMED: usize = 3;
+    let first: Vec<String> = names.iter().take(NAMED).map(|name| excerpt(name.as_ref())).collect();
+    let more = names.len().checked_sub(NAMED).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
+    first.join(", ") + &more.unwrap_or_default()
+}

@@ -1,12 +1,14 @@
 // One element's app and worker, and the promises that wait on the worker's replies.
 
-import { Scope, wake } from "./core.js";
-import { FILES } from "./files.js";
+import { core } from "./loading.js";
+import { spawn } from "./spawn.js";
 
-// A classic worker made from a blob may import a script from another origin, which a worker made from its address may not.
-const BOOTSTRAP = `onmessage = ({ data }) => import(data.files["worker.js"]).then((worker) => worker.start(data)).catch(reportError);`;
+/** A lab that is in the middle of a long `step` may take longer to save itself than anyone would wait. */
+const RESCUE_MS = 15_000;
 
 /**
+ * @typedef {import("./core.js").Scope} Scope
+ *
  * @typedef {object} PageHost What `src/web/page.rs` asks of the page.
  * @property {(name: string, bytes: Uint8Array) => void} download
  * @property {(link: string, lesson: string | undefined, files: string[]) => void} downloadPage
@@ -14,6 +16,8 @@ const BOOTSTRAP = `onmessage = ({ data }) => import(data.files["worker.js"]).the
  * @property {(name: string) => string | undefined} document
  * @property {(key: string, text: string) => void} store
  * @property {(key: string) => string | null} stored
+ * @property {(key: string, text: string) => void} storeInTab
+ * @property {(key: string) => string | null} storedInTab
  * @property {() => string | undefined} site
  * @property {(name: string) => string} locate
  * @property {() => void} changed
@@ -29,8 +33,11 @@ export class Connection {
   #waiting = new Map();
   /** @type {Error | undefined} */
   #ended;
-  /** @type {{worker: Worker, port: MessagePort} | undefined} */
+  /** @type {import("./spawn.js").Spawned | undefined} */
   #lab;
+  /** @type {import("./spawn.js").Spawned | undefined} */
+  #reader;
+  #hasPanicked = false;
   /** @type {import("./worker.js").Sources} */
   #sources = { base: document.baseURI, provided: new Map() };
   #isSuspended = false;
@@ -44,7 +51,11 @@ export class Connection {
   constructor(module, options) {
     this.#module = module;
     this.#options = options;
-    this.scope = new Scope({ ...options.host, post: (request) => this.#lab?.port.postMessage(request, [request.buffer]) });
+    this.scope = new core.Scope({
+      ...options.host,
+      post: (request) => this.#lab?.port.postMessage({ request }, [request.buffer]),
+      cancelReading: () => this.#finishReading({ error: "reading was cancelled" }),
+    });
     this.#startWorker(options.backend);
   }
 
@@ -56,7 +67,7 @@ export class Connection {
   ask(call) {
     return new Promise((resolve, reject) => {
       if (this.#ended) throw this.#ended;
-      wake();
+      core.wake();
       this.#waiting.set(call(this.scope), { resolve, reject });
     });
   }
@@ -64,7 +75,7 @@ export class Connection {
   /** @param {import("./worker.js").Sources} sources Where the worker finds the files that an experiment names. */
   useSources(sources) {
     this.#sources = sources;
-    this.#lab?.port.postMessage(sources);
+    this.#lab?.port.postMessage({ sources });
   }
 
   /** @param {boolean} isSuspended */
@@ -73,49 +84,80 @@ export class Connection {
     this.scope.suspend(isSuspended);
   }
 
+  /** Lets go of the canvas. */
+  undraw() {
+    if (!this.#hasPanicked) this.scope.undraw();
+  }
+
   close() {
-    this.#ended = new DOMException("the element was removed", "AbortError");
-    this.#stopWorker(this.#ended);
-    this.scope.undraw();
-    this.scope.free();
+    this.#stopWorker((this.#ended ??= new DOMException("the element was removed", "AbortError")));
+    this.undraw();
+    if (!this.#hasPanicked) this.scope.free();
+  }
+
+  /**
+   * After a panic in the page, leaves the app alone and has the worker save the lab.
+   * @param {Error} reason
+   * @returns {Promise<Uint8Array | undefined>}
+   */
+  async rescue(reason) {
+    this.#finishReading({ error: "reading was cancelled" });
+    const lab = this.#lab;
+    [this.#lab, this.#hasPanicked, this.#ended] = [undefined, true, reason];
+    if (!lab) return undefined;
+    lab.port.postMessage({ rescue: true });
+    return new Promise((resolve) => {
+      setTimeout(resolve, RESCUE_MS);
+      lab.port.onmessage = ({ data }) => ("rescued" in data || "crash" in data) && resolve(data.rescued);
+    }).finally(lab.stop);
   }
 
   /** @param {string} backend */
   #startWorker(backend) {
-    const { port1: port, port2 } = new MessageChannel();
-    const bootstrap = URL.createObjectURL(new Blob([BOOTSTRAP], { type: "text/javascript" }));
-    const worker = new Worker(bootstrap, { name: "normscope lab" });
-    URL.revokeObjectURL(bootstrap);
-    const files = Object.fromEntries(Object.entries(FILES).map(([name, url]) => [name, url.href]));
-    worker.postMessage({ files, module: this.#module, port: port2, backend }, [port2]);
-    worker.onerror = (event) => {
-      event.preventDefault();
-      this.#crashed(event.message?.replace(/^Uncaught (Error: )?/, "") ?? "the worker did not start");
+    this.#lab = spawn("runLab", { module: this.#module, backend }, (reason) => this.#crashed(reason));
+    this.#lab.port.onmessage = (/** @type {MessageEvent<import("./worker.js").FromLab>} */ { data }) => {
+      if ("events" in data) this.#receive(data.events);
+      else if ("job" in data) this.#read(data.job);
+      else if ("crash" in data) this.#crashed(data.crash);
     };
-    port.onmessage = ({ data }) => (typeof data === "string" ? this.#crashed(data) : this.#receive(data));
-    this.#lab = { worker, port };
     this.useSources(this.#sources);
+  }
+
+  /** @param {import("./worker.js").Job} job */
+  #read(job) {
+    this.#reader = spawn("runReader", { job }, (error) => this.#finishReading({ error }));
+    this.#reader.port.onmessage = (/** @type {MessageEvent<import("./worker.js").FromReader>} */ { data }) => {
+      if (!("share" in data)) return this.#finishReading(data);
+      this.scope.reading(job.name, data.share);
+      core.wake();
+      this.#options.onNews([], false);
+    };
+  }
+
+  /** @param {import("./worker.js").Answer} answer */
+  #finishReading(answer) {
+    if (this.#reader) this.#lab?.port.postMessage({ answer }, "bytes" in answer ? [answer.bytes.buffer] : []);
+    this.#reader?.stop();
+    this.#reader = undefined;
   }
 
   /** @param {Error} reason Why the calls that still wait get no reply. */
   #stopWorker(reason) {
-    if (this.#lab) {
-      this.#lab.worker.onerror = this.#lab.port.onmessage = null;
-      this.#lab.worker.terminate();
-      this.#lab.port.close();
-    }
-    this.#lab = undefined;
+    this.#lab?.stop();
+    this.#reader?.stop();
+    this.#lab = this.#reader = undefined;
     for (const { reject } of this.#waiting.values()) reject(reason);
     this.#waiting.clear();
   }
 
   /** @param {string} reason */
   #crashed(reason) {
+    if (this.#hasPanicked) return;
     const error = new Error(`the lab crashed: ${reason}`);
     this.#stopWorker(error);
     // A GPU may be the cause: wgpu panics on the errors that WebGPU calls internal.
     this.#startWorker(/^\s*gpu\s*$/i.test(this.#options.backend) ? "gpu" : "cpu");
-    wake();
+    core.wake();
     if (this.scope.recover(reason)) return this.suspend(this.#isSuspended);
     this.#ended = error;
     this.#stopWorker(error);
@@ -126,7 +168,7 @@ export class Connection {
     /** @type {{replies: [number, string | null][], probes: import("./types.js").Row[][]}} */
     const { replies, probes } = JSON.parse(this.scope.receive(message));
     const fatal = this.scope.fatal();
-    wake();
+    core.wake();
     this.#options.onNews(probes, replies.length > 0 || Boolean(fatal));
     for (const [ticket, error] of replies) {
       const waiter = this.#waiting.get(ticket);

@@ -9,6 +9,16 @@ const DOZE_MS = 1000;
 const requests = new Map();
 let lastId = 0;
 let awakeUntil = 0;
+/** @type {((reason: string) => void) | undefined} */
+let reportFailure;
+
+/**
+ * A frame can fail without a panic, as when memory runs out, and eframe then never draws again.
+ * @param {(reason: string) => void} report
+ */
+export function reportFailedFrames(report) {
+  reportFailure = report;
+}
 
 /** @param {number} id */
 function release(id) {
@@ -17,7 +27,12 @@ function release(id) {
   clearTimeout(request.timer);
   request.frame ??= requestAnimationFrame((time) => {
     requests.delete(id);
-    request.callback(time);
+    try {
+      request.callback(time);
+    } catch (error) {
+      reportFailure?.(String(error));
+      throw error;
+    }
   });
 }
 

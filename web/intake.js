@@ -1,6 +1,7 @@
 // Files on their way in. They stay in the browser's hands, and only the worker reads the large ones.
 
-import { isData } from "./core.js";
+import { core } from "./loading.js";
+import { DROPPED } from "./worker.js";
 
 /** Enough of a TOML file to refuse it as too long. */
 const LONGEST_DOCUMENT = 16 << 20;
@@ -16,7 +17,9 @@ const LONGEST_DOCUMENT = 16 << 20;
  */
 async function walk(entry) {
   if (entry.isFile) {
-    const file = await new Promise((resolve, reject) => /** @type {FileSystemFileEntry} */ (entry).file(resolve, reject));
+    const file = await new Promise((resolve, reject) =>
+      /** @type {FileSystemFileEntry} */ (entry).file(resolve, reject),
+    );
     return [[entry.fullPath.slice(1), file]];
   }
   const reader = /** @type {FileSystemDirectoryEntry} */ (entry).createReader();
@@ -49,19 +52,32 @@ export function dropped(transfer) {
  * @returns {Item[]}
  */
 export function chosen(files) {
-  const groups = Map.groupBy(files, (file) => (file.webkitRelativePath || file.name).split("/")[0]);
-  return [...groups].map(([name, own]) => [name, own.map((file) => [file.webkitRelativePath || file.name, file]), Boolean(own[0].webkitRelativePath)]);
+  // Loose files stay apart, even if they share a name.
+  const groups = Map.groupBy(files, (file) => file.webkitRelativePath.split("/")[0] || file);
+  return [...groups].map(([key, own]) =>
+    typeof key === "string"
+      ? [key, own.map((file) => [file.webkitRelativePath, file]), true]
+      : [key.name, [[key.name, key]], false],
+  );
 }
 
 /**
- * Several files or folders of data are one data set, unless an experiment comes along to name them.
+ * The things to open, each under a name of its own.
  * @param {Item[]} items
- * @returns {[name: string, entries: Entries][]}
+ * @returns {{name: string, kind: string, entries: Entries}[]}
  */
 export function grouped(items) {
-  if (items.length < 2 || !items.every(([name, , isFolder]) => isFolder || isData(name))) return items.map(([name, entries]) => [name, entries]);
-  const first = items.map(([name]) => name).sort()[0];
-  return [[`${first} and ${items.length - 1} more`, items.flatMap(([, entries]) => entries)]];
+  const listed = items.map(([name, entries, isFolder]) => [name, isFolder ? entries.map(([path]) => path) : null]);
+  /** @type {{kind: string, members: number[]}[]} */
+  const groups = JSON.parse(core.groupFiles(JSON.stringify(listed)));
+  const names = groups.map(({ members }) => {
+    const [first] = members.map((member) => items[member][0]).sort();
+    return members.length > 1 ? `${first} and ${members.length - 1} more` : first;
+  });
+  return groups.map(({ kind, members }, index) => {
+    const folder = names.indexOf(names[index]) < index ? `${index}/` : "";
+    return { name: DROPPED + folder + names[index], kind, entries: members.flatMap((member) => items[member][1]) };
+  });
 }
 
 /**
@@ -71,7 +87,9 @@ export function grouped(items) {
  */
 export async function textOf(file) {
   const reader = new FileReader();
-  await new Promise((onload, onerror) => Object.assign(reader, { onload, onerror }).readAsText(file.slice(0, LONGEST_DOCUMENT), "utf-8"));
+  await new Promise((onload, onerror) =>
+    Object.assign(reader, { onload, onerror }).readAsText(file.slice(0, LONGEST_DOCUMENT), "utf-8"),
+  );
   return String(reader.result);
 }
 

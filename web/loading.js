@@ -1,8 +1,16 @@
 // The one download that every element on a page shares.
 
-import init from "./core.js";
+import * as firstInstance from "./core.js";
 import { FILES, MODULE_BYTES } from "./files.js";
 
+/** The module's instance in the page. After a panic, a fresh one takes its place. */
+export let core = firstInstance;
+/** Fires `panic`, with the reason as its detail, when that instance can no longer be trusted. */
+export const failures = new EventTarget();
+
+let panics = 0;
+/** @type {Promise<WebAssembly.Module> | undefined} */
+let compiling;
 /** @type {Promise<WebAssembly.Module> | undefined} */
 let loading;
 /** @type {Set<(share: number) => void>} */
@@ -33,7 +41,28 @@ async function download() {
   }
   const module = await WebAssembly.compile(bytes.subarray(0, received));
   free(bytes);
-  await init({ module_or_path: module });
+  return module;
+}
+
+/** @returns {Promise<WebAssembly.Module>} */
+async function instantiate() {
+  const module = await (compiling ??= download());
+  // The glue holds one instance, and is evaluated once for each address.
+  /** @type {typeof core} */
+  const fresh =
+    panics === 0 ? core : await import(/* @vite-ignore */ /* webpackIgnore: true */ `${FILES["core.js"]}#${panics}`);
+  await fresh.default({ module_or_path: module });
+  const earlier = panics;
+  const report = (/** @type {string} */ reason) => {
+    if (panics > earlier) return;
+    panics++;
+    loading = undefined;
+    // The failed call is still on the stack.
+    queueMicrotask(() => failures.dispatchEvent(new CustomEvent("panic", { detail: reason })));
+  };
+  fresh.reportPanics(report);
+  fresh.reportFailedFrames(report);
+  core = fresh;
   return module;
 }
 
@@ -43,8 +72,8 @@ async function download() {
  */
 export function loadModule(onProgress) {
   watchers.add(onProgress);
-  loading ??= download().catch((error) => {
-    loading = undefined;
+  loading ??= instantiate().catch((error) => {
+    loading = compiling = undefined;
     throw error;
   });
   return loading.finally(() => watchers.delete(onProgress));

@@ -8,6 +8,9 @@ const [FOLLOW_MS, TABLE_MS] = [200, 1500];
 /**
  * @typedef {object} Status
  * @property {string | null} address
+ * @property {[string, string][]} staging
+ * @property {boolean} waiting
+ * @property {boolean} awaitsFile
  * @property {boolean} playing
  * @property {boolean} ended
  * @property {string | null} error
@@ -38,18 +41,24 @@ export class Mirror {
     this.#options = options;
     const { root, scope, signal } = options;
     /** @param {string} name */
-    const sheet = (name) => new Sheet(this.#find(`.${name}`), (part, item, text) => scope.press(name, part, item, text));
+    const sheet = (name) =>
+      new Sheet(this.#find(`.${name}`), (part, item, text) => scope.press(name, part, item, text));
     this.#sheets = { lesson: sheet("lesson"), share: sheet("share"), controls: sheet("controls") };
     this.#find(".text").hidden = false;
     for (const type of ["keydown", "keyup", "keypress"]) {
       // Keys typed in here are not meant for a slide deck, which cannot see that the focus is in a field.
-      root.addEventListener(type, (event) => {
-        event.stopPropagation();
-        const { key, target } = /** @type {KeyboardEvent} */ (event);
-        if (key !== "Escape" || type !== "keydown" || this.#find(".stage").contains(/** @type {Node} */ (target))) return;
-        if (this.#sheets.share.container.hidden) /** @type {HTMLElement} */ (target).blur();
-        scope.closeDialogs();
-      }, { signal });
+      root.addEventListener(
+        type,
+        (event) => {
+          event.stopPropagation();
+          const { key, target } = /** @type {KeyboardEvent} */ (event);
+          if (key !== "Escape" || type !== "keydown" || this.#find(".stage").contains(/** @type {Node} */ (target)))
+            return;
+          if (this.#sheets.share.container.hidden) /** @type {HTMLElement} */ (target).blur();
+          scope.closeDialogs();
+        },
+        { signal },
+      );
     }
     signal.addEventListener("abort", () => clearTimeout(this.#timer));
   }
@@ -66,6 +75,11 @@ export class Mirror {
 
   eventually() {
     this.#timer ??= setTimeout(() => this.#update(false), FOLLOW_MS);
+  }
+
+  /** @returns {Partial<Status>} As it was last seen, which outlasts a panic. */
+  get lastStatus() {
+    return { ...this.#status, address: this.#address };
   }
 
   /** The next link is the page's own doing, and no news to it. */
@@ -94,7 +108,12 @@ export class Mirror {
     const news = this.#showLesson(scope.sheet("lesson"));
     this.#showShare(scope.sheet("share"));
     const isInUse = isUrgent && this.#find(".text").matches(".shown, :focus-within");
-    if (isInUse || status.playing !== this.#status.playing || status.error !== this.#status.error || performance.now() > this.#tableTime + TABLE_MS) {
+    if (
+      isInUse ||
+      status.playing !== this.#status.playing ||
+      status.error !== this.#status.error ||
+      performance.now() > this.#tableTime + TABLE_MS
+    ) {
       this.#tableTime = performance.now();
       news.push(...this.#sheets.controls.show(scope.sheet("controls")).filter((part) => part.matches(".callout")));
     } else {
@@ -127,7 +146,8 @@ export class Mirror {
     share.show(parts);
     for (const behind of [".lesson", ".stage", ".text"]) this.#find(behind).inert = parts.length > 0;
     if (isOpening) share.focus();
-    if (parts.length === 0 && this.#focusBeforeDialog instanceof HTMLElement) this.#focusBeforeDialog.focus({ preventScroll: true });
+    if (parts.length === 0 && this.#focusBeforeDialog instanceof HTMLElement)
+      this.#focusBeforeDialog.focus({ preventScroll: true });
   }
 
   /** @param {Status} status */
@@ -143,6 +163,7 @@ export class Mirror {
       ["lesson", JSON.stringify(status.lesson) !== JSON.stringify(before.lesson), status.lesson],
       ["error", status.error && status.error !== before.error, { message: status.error }],
     ];
-    for (const [type, isDue, detail] of events) if (isDue) this.#options.element.dispatchEvent(new CustomEvent(type, { detail }));
+    for (const [type, isDue, detail] of events)
+      if (isDue) this.#options.element.dispatchEvent(new CustomEvent(type, { detail }));
   }
 }

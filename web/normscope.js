@@ -1,15 +1,16 @@
 // Registers <norm-scope>. docs/embedding.md describes its attributes, methods and events.
 
-import { wake } from "./core.js";
+import { showFailure } from "./failure.js";
 import { chosen } from "./intake.js";
-import { loadModule } from "./loading.js";
+import { core, failures, loadModule } from "./loading.js";
 import { Session } from "./session.js";
 import { MARKUP, STYLE } from "./shell.js";
 
 /**
  * @typedef {import("./types.js").Keys} Keys
  * @typedef {import("./types.js").NormScope} Interface
- * @typedef {{label: string, x: number, y: number, width: number, height: number, disabled: boolean}} Widget
+ * @typedef {import("./session.js").Rescued} Rescued
+ * @typedef {{label: string, x: number, y: number, width: number, height: number}} Widget `src/ui/listing.rs` has the rest.
  */
 
 /** Attributes that say what is opened. Changing one opens it anew. */
@@ -22,7 +23,8 @@ const OWN = ["link", "src", "scene", "backend", "autoplay", "engaged"];
  * @returns {boolean}
  */
 function isKey(name) {
-  const isForeign = /^(class|is|tabindex|contenteditable|exportparts|width|height)$|^(data|aria|ng|hx|x|v)-|^item|^[^a-z]|[:.]/;
+  const isForeign =
+    /^(class|is|tabindex|contenteditable|exportparts|width|height)$|^(data|aria|ng|hx|x|v)-|^item|^[^a-z]|[:.]/;
   return !OWN.includes(name) && !isForeign.test(name) && !(name in HTMLElement.prototype);
 }
 
@@ -101,7 +103,8 @@ export class NormScope extends HTMLElement {
    * @returns {Promise<void>}
    */
   async step(steps = 1) {
-    if (!Number.isInteger(steps) || steps < 0 || steps > 1e9) throw new RangeError("steps is a whole number from 0 to 1e9");
+    if (!Number.isInteger(steps) || steps < 0 || steps > 1e9)
+      throw new RangeError("steps is a whole number from 0 to 1e9");
     await this.#ask((scope) => scope.step(steps));
   }
 
@@ -128,7 +131,6 @@ export class NormScope extends HTMLElement {
   async open(files) {
     await this.ready.catch(() => {});
     await this.#session?.openFiles(chosen(files));
-    await this.#session?.connection.ask((scope) => scope.flush());
   }
 
   /** @returns {Promise<import("./types.js").Row[]>} */
@@ -142,11 +144,17 @@ export class NormScope extends HTMLElement {
 
   /**
    * For tests and benchmarks: what the canvas holds, which a page cannot otherwise see.
-   * @returns {{widgets: () => Widget[], frames: () => number[]} | undefined}
+   * @returns {{widgets: () => Widget[], frames: () => number[], panic: () => void} | undefined}
    */
   get instruments() {
     const scope = this.#session?.connection.scope;
-    return scope && { widgets: () => (wake(), JSON.parse(scope.widgets())), frames: () => [...scope.frames()] };
+    return (
+      scope && {
+        widgets: () => (core.wake(), JSON.parse(scope.widgets())),
+        frames: () => [...scope.frames()],
+        panic: () => (core.wake(), scope.panic()),
+      }
+    );
   }
 
   connectedCallback() {
@@ -189,7 +197,8 @@ export class NormScope extends HTMLElement {
       ready.reject(error);
       if (signal?.aborted || this.#ready !== ready) return;
       if (this.#session) return this.#session.connection.scope.complain(error.message);
-      /** @type {Element} */ (this.#root.querySelector(".status")).textContent = `normscope could not start: ${error.message ?? error}`;
+      /** @type {Element} */ (this.#root.querySelector(".status")).textContent =
+        `normscope could not start: ${error.message ?? error}`;
       this.dispatchEvent(new CustomEvent("error", { detail: { message: error.message } }));
     });
   }
@@ -200,7 +209,8 @@ export class NormScope extends HTMLElement {
     this.#ready.promise.catch(() => {});
   }
 
-  async #start() {
+  /** @param {Rescued} [rescued] */
+  async #start(rescued) {
     const { signal } = (this.#life = new AbortController());
     this.#wasRemoved = false;
     this.#root.innerHTML = MARKUP;
@@ -208,7 +218,26 @@ export class NormScope extends HTMLElement {
     const module = await loadModule((share) => (progress.value = share));
     signal.throwIfAborted();
     this.#session = new Session(module, this, this.#root, signal);
-    await this.#open(this.#session);
+    failures.addEventListener("panic", (event) => this.#fail(/** @type {CustomEvent<string>} */ (event).detail), {
+      signal,
+    });
+    // A lesson has its own stored progress to come back to.
+    if (rescued?.lab && !rescued.status.lesson) await this.#session.resume(rescued);
+    else await this.#open(this.#session, rescued?.status.address ?? undefined);
+  }
+
+  /** @param {string} reason */
+  async #fail(reason) {
+    const error = new Error(`normscope has stopped: ${reason}`);
+    const rescuing = /** @type {Session} */ (this.#session).rescue(error);
+    this.#ready.reject(error);
+    this.#stop();
+    this.#ready.reject(error);
+    this.dispatchEvent(new CustomEvent("error", { detail: { message: error.message } }));
+    const rescued = await showFailure(this.#root, reason, rescuing);
+    if (this.#life) return;
+    this.#renewReady();
+    this.#settle(this.#start(rescued));
   }
 
   #stop() {
@@ -221,12 +250,15 @@ export class NormScope extends HTMLElement {
 
   /**
    * @param {Session} session
+   * @param {string} [address] A link to open in place of the attribute's.
    * @returns {Promise<void>}
    */
-  #open(session) {
+  #open(session, address) {
     const [link = "", src, scene, lesson] = SOURCES.map((name) => this.getAttribute(name) || undefined);
-    const edits = editsJson([...this.attributes].filter(({ name }) => isKey(name)).map(({ name, value }) => [name, value]));
-    return session.open({ link, src, scene, lesson, edits, autoplay: this.hasAttribute("autoplay") });
+    const edits = editsJson(
+      [...this.attributes].filter(({ name }) => isKey(name)).map(({ name, value }) => [name, value]),
+    );
+    return session.open({ link: address ?? link, src, scene, lesson, edits, autoplay: this.hasAttribute("autoplay") });
   }
 
   /** @param {MutationRecord[]} records */
@@ -238,7 +270,10 @@ export class NormScope extends HTMLElement {
     if (names.includes("backend")) {
       this.#stop();
       this.#settle(this.#start());
-    } else if (names.some((name) => SOURCES.includes(name)) || keys.some((key) => !this.#isOpen || !this.hasAttribute(key))) {
+    } else if (
+      names.some((name) => SOURCES.includes(name)) ||
+      keys.some((key) => !this.#isOpen || !this.hasAttribute(key))
+    ) {
       this.#renewReady();
       this.#settle(this.#open(this.#session));
     } else if (keys.length > 0) {

@@ -6,12 +6,16 @@ import { chosen, download, dropped, grouped, textOf } from "./intake.js";
 import { Mirror } from "./mirror.js";
 import { standalonePage } from "./standalone.js";
 import { Surface } from "./surface.js";
-import { entriesOf } from "./worker.js";
+import { DROPPED, entriesOf } from "./worker.js";
+
+/** @typedef {{lab?: Uint8Array, base: string, status: Partial<import("./mirror.js").Status>}} Rescued What a session leaves after a panic. */
 
 /** @returns {string | undefined} The folder that the app is served from. A single-file page has none, and nor has a bundle, which renames the files. */
 function site() {
   const script = FILES["normscope.js"];
-  return script.protocol.startsWith("http") && script.pathname.endsWith("/normscope.js") ? new URL("./", script).href : undefined;
+  return script.protocol.startsWith("http") && script.pathname.endsWith("/normscope.js")
+    ? new URL("./", script).href
+    : undefined;
 }
 
 export class Session {
@@ -41,8 +45,14 @@ export class Session {
         document: (name) => this.#documents.get(name),
         store: (key, text) => localStorage.setItem(key, text),
         stored: (key) => localStorage.getItem(key),
+        storeInTab: (key, text) => sessionStorage.setItem(key, text),
+        storedInTab: (key) => sessionStorage.getItem(key),
         site,
-        locate: (name) => (element.provided.has(name) ? name : this.#locate(name, this.#sources.base)),
+        locate: (name) => {
+          if (element.provided.has(name)) return name;
+          const dropped = DROPPED + name.replace(/^.*[/\\](?=.)/, "");
+          return element.provided.has(dropped) ? dropped : this.#locate(name, this.#sources.base);
+        },
         changed: () => this.#mirror.soon(),
       },
       onNews: (probes, answered) => {
@@ -79,11 +89,30 @@ export class Session {
     const file = address ? await this.#document(address, address === src) : undefined;
     this.#signal.throwIfAborted();
     if (opening !== this.#openings) throw new DOMException("another experiment was opened", "AbortError");
-    this.#sources = { ...this.#sources, base: new URL(address ?? "", document.baseURI).href };
+    const isDropped = address?.startsWith(DROPPED);
+    this.#sources = { ...this.#sources, base: new URL(isDropped ? "" : (address ?? ""), document.baseURI).href };
     this.connection.useSources(this.#sources);
     this.#mirror.expectOpening();
-    const shared = address && this.#locate(address, document.baseURI);
+    const shared = isDropped ? address : address && this.#locate(address, document.baseURI);
     await this.connection.ask((scope) => scope.open(link, file, shared, scene, edits, autoplay));
+  }
+
+  /**
+   * @param {Error} reason
+   * @returns {Promise<Rescued>}
+   */
+  async rescue(reason) {
+    return { base: this.#sources.base, status: this.#mirror.lastStatus, lab: await this.connection.rescue(reason) };
+  }
+
+  /** @param {Rescued} rescued */
+  async resume({ lab, base, status }) {
+    const name = "rescued.normscope";
+    this.#sources = { ...this.#sources, base };
+    this.#sources.provided.set(name, [[name, new Blob([/** @type {Uint8Array<ArrayBuffer>} */ (lab)])]]);
+    this.connection.useSources(this.#sources);
+    await this.connection.ask((scope) => scope.resume(name, JSON.stringify(status.staging ?? [])));
+    if (status.playing) await this.connection.ask((scope) => scope.play());
   }
 
   /**
@@ -94,24 +123,47 @@ export class Session {
    */
   async #document(address, isSrc) {
     try {
+      const kept = this.connection.scope.keptLessonFile(address);
+      if (address.startsWith(DROPPED) && kept) return kept;
       if (!isSrc) return await textOf((await entriesOf(address, { ...this.#sources, base: document.baseURI }))[0][1]);
       const response = await fetch(address);
       if (!response.ok) throw new Error(`the server answered ${response.status}`);
       return await textOf(await response.blob());
     } catch (cause) {
-      throw new Error(`\`${isSrc ? "src" : "lesson"}\`: ${address}: ${/** @type {Error} */ (cause).message}`, { cause });
+      throw new Error(
+        `\`${isSrc ? "src" : "lesson"}\`: ${address.replace(DROPPED, "")}: ${/** @type {Error} */ (cause).message}`,
+        { cause },
+      );
     }
   }
 
   /** @param {Promise<import("./intake.js").Item[]> | import("./intake.js").Item[]} items */
   async openFiles(items) {
     const groups = grouped(await items);
-    const documents = groups.filter(([name]) => name.toLowerCase().endsWith(".toml"));
-    this.#documents = new Map(await Promise.all(documents.map(async ([name, [[, file]]]) => /** @type {const} */ ([name, await textOf(file)]))));
+    const documents = groups.filter(({ kind }) => kind === "Document");
+    this.#documents = new Map(
+      await Promise.all(
+        documents.map(async ({ name, entries }) => /** @type {const} */ ([name, await textOf(entries[0][1])])),
+      ),
+    );
     if (this.#signal.aborted || groups.length === 0) return;
-    for (const [name, entries] of groups) this.#sources.provided.set(name, entries);
+    const { provided } = this.#sources;
+    const replaced = new Map([...provided].filter(([own]) => groups.some(({ name }) => name === own)));
+    for (const { name, entries } of groups) provided.set(name, entries);
     this.connection.useSources(this.#sources);
-    this.connection.scope.openFiles(groups.map(([name]) => name));
+    this.connection.scope.openFiles(JSON.stringify(groups.map(({ name, kind }) => ({ name, kind }))));
+    /** @type {import("./mirror.js").Status} */
+    let status;
+    do {
+      await this.connection.ask((scope) => scope.flush());
+      status = JSON.parse(this.connection.scope.status());
+    } while (status.waiting);
+    // A refused file must not take the place of a good one of the same name. One that only waits for its data is not refused.
+    const waitsForData = status.awaitsFile && groups.some(({ kind }) => kind !== "Data");
+    if (!status.error || waitsForData) return;
+    for (const { name } of groups) provided.delete(name);
+    for (const [name, entries] of replaced) provided.set(name, entries);
+    this.connection.useSources(this.#sources);
   }
 
   /**
@@ -156,13 +208,17 @@ export class Session {
     }
     for (const type of /** @type {const} */ (["dragover", "dragleave", "drop"])) {
       // On the host, and ahead of eframe, which would keep hold of the files.
-      /** @type {HTMLElement} */ (/** @type {ShadowRoot} */ (target.getRootNode()).host).addEventListener(type, (event) => {
-        if (!event.dataTransfer?.types.includes("Files")) return;
-        event.preventDefault();
-        event.stopPropagation();
-        target.classList.toggle("dropping", type === "dragover");
-        if (type === "drop") this.#reporting(this.openFiles(dropped(event.dataTransfer)));
-      }, { capture: true, signal: this.#signal });
+      /** @type {HTMLElement} */ (/** @type {ShadowRoot} */ (target.getRootNode()).host).addEventListener(
+        type,
+        (event) => {
+          if (!event.dataTransfer?.types.includes("Files")) return;
+          event.preventDefault();
+          event.stopPropagation();
+          target.classList.toggle("dropping", type === "dragover");
+          if (type === "drop") this.#reporting(this.openFiles(dropped(event.dataTransfer)));
+        },
+        { capture: true, signal: this.#signal },
+      );
     }
   }
 }

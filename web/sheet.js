@@ -19,8 +19,13 @@ export class Sheet {
       const part = [...container.children].findIndex((part) => part.contains(target));
       press(part, item === undefined ? undefined : Number(item), text);
     };
+    /** @type {HTMLButtonElement | null} */
+    let clicked = null;
     container.addEventListener("click", (event) => {
       const button = /** @type {Element} */ (event.target).closest("button");
+      // The first click of two may have put another button under the pointer.
+      if (event.detail > 1 && button !== clicked) return;
+      clicked = button;
       if (button?.dataset.item) report(button, button.dataset.item);
       else if (button) copy(button);
     });
@@ -52,11 +57,12 @@ export class Sheet {
     const fresh = [];
     for (const [index, html] of parts.entries()) {
       // What is being typed is ahead of what the app has heard.
-      const isBeingTyped = index === place && focused?.matches(FIELDS) && !isNewPage && html.startsWith('<div class="field"');
+      const isBeingTyped =
+        index === place && focused?.matches(FIELDS) && !isNewPage && html.startsWith('<div class="field"');
       if (isBeingTyped || (html === this.#parts[index] && !isNewPage)) continue;
       const old = container.children[index];
       const part = /** @type {HTMLElement} */ (document.createRange().createContextualFragment(html).firstElementChild);
-      if (old instanceof HTMLDetailsElement && part instanceof HTMLDetailsElement) part.open = old.open;
+      if (old instanceof HTMLDetailsElement && part instanceof HTMLDetailsElement && !isNewPage) part.open = old.open;
       if (old) old.replaceWith(part);
       else container.append(part);
       if (!this.#parts.includes(html)) fresh.push(part);
@@ -81,7 +87,9 @@ export class Sheet {
   #refocus(lost, place) {
     const part = /** @type {HTMLElement | undefined} */ (this.container.children[place]);
     if (!part) return this.focus();
-    const twin = part.querySelector(`${lost.localName}${lost.dataset.item ? `[data-item="${lost.dataset.item}"]` : ""}:enabled`);
+    const twin = part.querySelector(
+      `${lost.localName}${lost.dataset.item ? `[data-item="${lost.dataset.item}"]` : ""}:enabled`,
+    );
     if (!twin) part.tabIndex = -1;
     /** @type {HTMLElement} */ (twin ?? part).focus({ preventScroll: true });
   }

@@ -15,6 +15,17 @@ export const MARKUP = `
   <input type="file" class="files" multiple hidden><input type="file" class="folder" webkitdirectory hidden>
 </div></div>`;
 
+export const FAILURE_MARKUP = `
+<div class="app"><div class="sheet share" role="alertdialog" aria-labelledby="failure">
+  <h2 id="failure" tabindex="-1">normscope has stopped</h2>
+  <p>This is a fault in normscope, not in anything that you did. <span class="outlook">Saving your runs…</span></p>
+  <p class="note reason"></p>
+  <div class="buttons">
+    <button type="button" class="main resume" disabled>Carry on</button>
+    <button type="button" class="save" disabled>Save the work</button>
+  </div>
+</div></div>`;
+
 export const STYLE = new CSSStyleSheet();
 STYLE.replaceSync(`
 :host { display: block; position: relative; height: 720px; }

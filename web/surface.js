@@ -1,11 +1,21 @@
 // The canvas, as a polite guest: it exists only once it is seen, takes no focus unasked, and leaves the wheel,
 // the finger and the keys to the page until the learner clicks in.
 
-import { wake } from "./core.js";
+import { core } from "./loading.js";
 
 /** No event tells of a slide that fades out, or of a change in its scale. */
 const LOOK_EVERY_MS = 400;
-const INPUTS = ["pointermove", "pointerdown", "pointerup", "pointerleave", "touchmove", "wheel", "keydown", "input", "focusin"];
+const INPUTS = [
+  "pointermove",
+  "pointerdown",
+  "pointerup",
+  "pointerleave",
+  "touchmove",
+  "wheel",
+  "keydown",
+  "input",
+  "focusin",
+];
 
 /**
  * @typedef {object} Options
@@ -56,24 +66,41 @@ export class Surface {
   #listen() {
     const { element, stage, signal, connection } = this.#options;
     const early = { capture: true, passive: true, signal };
-    for (const type of INPUTS) element.addEventListener(type, wake, early);
+    for (const type of INPUTS) element.addEventListener(type, core.wake, early);
     // A finger that goes down may be about to scroll the page, so only a finished tap counts.
-    document.addEventListener("pointerdown", (event) => {
-      const isTouch = event.pointerType === "touch";
-      const isInside = event.composedPath().includes(element);
-      if (!isInside || !isTouch || !element.matches(":focus-within")) this.#engage(isInside && !isTouch, isTouch);
-    }, early);
-    stage.addEventListener("pointerup", (event) => setTimeout(() => signal.aborted || this.#engage(true, event.pointerType === "touch")), early);
+    document.addEventListener(
+      "pointerdown",
+      (event) => {
+        const isTouch = event.pointerType === "touch";
+        const isInside = event.composedPath().includes(element);
+        if (!isInside || !isTouch || !element.matches(":focus-within")) this.#engage(isInside && !isTouch, isTouch);
+      },
+      early,
+    );
+    stage.addEventListener(
+      "pointerup",
+      (event) => setTimeout(() => signal.aborted || this.#engage(true, event.pointerType === "touch")),
+      early,
+    );
     element.addEventListener("focusout", (event) => event.relatedTarget && this.#engage(false), early);
-    stage.addEventListener("keydown", (event) => {
-      // The app sees the key first, and may close a menu with it.
-      if (event.key === "Escape") setTimeout(() => signal.aborted || this.#leave(), 150);
-    }, early);
+    stage.addEventListener(
+      "keydown",
+      (event) => {
+        // The app sees the key first, and may close a menu with it.
+        if (event.key === "Escape") setTimeout(() => signal.aborted || this.#leave(), 150);
+      },
+      early,
+    );
     stage.addEventListener("focusin", () => this.#engage(true), early);
     addEventListener("blur", () => this.#engage(false), { signal });
-    document.addEventListener("keydown", (event) => {
-      if (event.key === " " && event.target === document.body && element.hasAttribute("engaged")) connection.scope.playOrPause();
-    }, { signal });
+    document.addEventListener(
+      "keydown",
+      (event) => {
+        if (event.key === " " && event.target === document.body && element.hasAttribute("engaged"))
+          connection.scope.playOrPause();
+      },
+      { signal },
+    );
   }
 
   /**
@@ -109,7 +136,7 @@ export class Surface {
     this.#magnification = magnification;
     stage.style.setProperty("--scale", String(magnification / (stage.currentCSSZoom ?? 1)));
     connection.scope.magnify(magnification);
-    wake();
+    core.wake();
   }
 
   /**
@@ -120,7 +147,7 @@ export class Surface {
     const ratio = devicePixelRatio * (this.#options.stage.currentCSSZoom ?? 1);
     const [width, height] = [size.width, size.height].map((side) => Math.round(side * ratio));
     if (this.#canvas && Math.abs(this.#canvas.width - width) > 2) Object.assign(this.#canvas, { width, height });
-    wake();
+    core.wake();
   }
 
   async #draw() {
@@ -128,7 +155,9 @@ export class Surface {
     const canvas = (this.#canvas = document.createElement("canvas"));
     // eframe takes the context as it finds it. It smooths its own edges, and multisampling is slow without a GPU.
     if (!canvas.getContext("webgl2", { antialias: false, alpha: false, depth: false })) {
-      return onDrawn("The plots need WebGL2, which this browser did not give. Turn on graphics acceleration in its settings, or try another browser.");
+      return onDrawn(
+        "The plots need WebGL2, which this browser did not give. Turn on graphics acceleration in its settings, or try another browser.",
+      );
     }
     // A browser keeps only so many contexts, and takes the oldest back. The next look makes a new one.
     canvas.addEventListener("webglcontextlost", () => this.#canvas === canvas && this.#dropCanvas());
@@ -136,12 +165,18 @@ export class Surface {
     const holder = Object.assign(document.createElement("div"), { className: "holder", inert: true });
     holder.append(canvas);
     stage.prepend(holder);
-    wake();
-    const problem = await connection.scope.draw(canvas).then(() => undefined, (error) => `The plots could not be drawn: ${error}`);
+    core.wake();
+    const problem = await connection.scope.draw(canvas).then(
+      () => undefined,
+      (error) => `The plots could not be drawn: ${error}`,
+    );
     if (signal.aborted || this.#canvas !== canvas) return;
     holder.inert = false;
     for (const child of holder.children) child.setAttribute("tabindex", "-1");
-    Object.assign(canvas, { role: "img", ariaLabel: "Live plots of a network in training. The table under Controls and values has their numbers." });
+    Object.assign(canvas, {
+      role: "img",
+      ariaLabel: "Live plots of a network in training. The table under Controls and values has their numbers.",
+    });
     // Made after eframe's own, so that it has the last word.
     this.#resizes = new ResizeObserver(([{ contentRect }]) => this.#resized(contentRect));
     this.#resizes.observe(canvas);
@@ -151,7 +186,7 @@ export class Surface {
   #dropCanvas() {
     const canvas = this.#canvas;
     this.#canvas = undefined;
-    this.#options.connection.scope.undraw();
+    this.#options.connection.undraw();
     this.#resizes?.disconnect();
     const context = canvas?.parentElement && canvas.getContext("webgl2");
     if (context && !context.isContextLost()) context.getExtension("WEBGL_lose_context")?.loseContext();

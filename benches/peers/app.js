@@ -43,8 +43,13 @@ async function rates({ call }, seconds) {
     });
   const before = await count();
   await sleep(1000 * seconds);
-  const [time, steps, probes, frames] = (await count()).map((/** @type {number} */ value, /** @type {number} */ index) => value - before[index]);
-  return { steps: steps / time, text: `${(steps / time).toFixed(0)} steps, ${(probes / time).toFixed(1)} probes, ${(frames / time).toFixed(0)} frames` };
+  const [time, steps, probes, frames] = (await count()).map(
+    (/** @type {number} */ value, /** @type {number} */ index) => value - before[index],
+  );
+  return {
+    steps: steps / time,
+    text: `${(steps / time).toFixed(0)} steps, ${(probes / time).toFixed(1)} probes, ${(frames / time).toFixed(0)} frames`,
+  };
 }
 
 /**
@@ -52,12 +57,22 @@ async function rates({ call }, seconds) {
  * @param {{type: string, id: number}[]} processes
  */
 function rendererMegabytes(processes) {
-  const statuses = processes.filter(({ type }) => type === "renderer").map(({ id }) => readFileSync(`/proc/${id}/status`, "utf8"));
-  return Math.max(...statuses.map((status) => Number(/RssAnon:\s*(\d+)/.exec(status)?.[1]) + Number(/RssShmem:\s*(\d+)/.exec(status)?.[1]))) / 1000;
+  const statuses = processes
+    .filter(({ type }) => type === "renderer")
+    .map(({ id }) => readFileSync(`/proc/${id}/status`, "utf8"));
+  return (
+    Math.max(
+      ...statuses.map(
+        (status) => Number(/RssAnon:\s*(\d+)/.exec(status)?.[1]) + Number(/RssShmem:\s*(\d+)/.exec(status)?.[1]),
+      ),
+    ) / 1000
+  );
 }
 
 console.log("\n| in Chromium | measured |\n|---|---|");
-const fetched = readdirSync(join(ROOT, "dist")).filter((name) => /\.(html|js|wasm)$/.test(name) && !name.startsWith("readers"));
+const fetched = readdirSync(join(ROOT, "dist")).filter(
+  (name) => /\.(html|js|wasm)$/.test(name) && !name.startsWith("readers"),
+);
 const bytes = fetched.reduce((sum, name) => sum + gzipSync(readFileSync(join(ROOT, "dist", name))).length, 0);
 report("first visit, gzipped", `${(bytes / 1e6).toFixed(2)} MB`);
 
@@ -65,7 +80,8 @@ const starts = [];
 for (let round = 0; round < 3; round++) {
   const firstMove = async (/** @type {any} */ scope) => {
     while (!(await scope.metrics()).some((/** @type {any} */ row) => row.step > 0));
-    for (const [drawn] = scope.instruments.frames(); scope.instruments.frames()[0] === drawn; ) await new Promise(requestAnimationFrame);
+    for (const [drawn] = scope.instruments.frames(); scope.instruments.frames()[0] === drawn;)
+      await new Promise(requestAnimationFrame);
     return performance.now();
   };
   starts.push(await fresh("", ({ call }) => call(firstMove)));
@@ -78,7 +94,8 @@ await fresh("", async (page, processes) => {
   const swap = async (/** @type {any} */ scope, /** @type {string} */ third) => {
     const start = performance.now();
     await scope.set({ norm: `bn,bn,${third},bn,ln,ln,sn,sn` });
-    for (const [drawn] = scope.instruments.frames(); scope.instruments.frames()[0] === drawn; ) await new Promise(requestAnimationFrame);
+    for (const [drawn] = scope.instruments.frames(); scope.instruments.frames()[0] === drawn;)
+      await new Promise(requestAnimationFrame);
     return performance.now() - start;
   };
   const swaps = [];
@@ -113,10 +130,19 @@ await fresh("", async (page, processes) => {
 
   const cpuSeconds = async () => (await processes()).reduce((sum, { cpuTime }) => sum + cpuTime, 0);
   await sleep(2000);
-  const [before, [drawn]] = [await cpuSeconds(), await page.call((/** @type {any} */ scope) => scope.instruments.frames())];
+  const [before, [drawn]] = [
+    await cpuSeconds(),
+    await page.call((/** @type {any} */ scope) => scope.instruments.frames()),
+  ];
   await sleep(3000);
-  const [after, [drawnAfter]] = [await cpuSeconds(), await page.call((/** @type {any} */ scope) => scope.instruments.frames())];
-  report("paused, for 3 s", `${drawnAfter - drawn} frames, ${(1000 * (after - before)).toFixed(0)} ms of CPU in the whole browser`);
+  const [after, [drawnAfter]] = [
+    await cpuSeconds(),
+    await page.call((/** @type {any} */ scope) => scope.instruments.frames()),
+  ];
+  report(
+    "paused, for 3 s",
+    `${drawnAfter - drawn} frames, ${(1000 * (after - before)).toFixed(0)} ms of CPU in the whole browser`,
+  );
 });
 
 const blank = await fresh("blank.html", async (_, processes) => rendererMegabytes(await processes()));
@@ -126,9 +152,13 @@ await fresh("embed.html?autoplay", async (page, processes) => {
   report("their memory, beyond an empty tab", `${(rendererMegabytes(await processes()) - blank).toFixed(0)} MB`);
 });
 
-const history = "net=mlp&widths=8&blocks=20&batch=4&lr=0.001&probe_size=8&measure=&run=a&run=b&norm=gn:2,bn&run=c&norm=sn&run=d&norm=ln";
+const history =
+  "net=mlp&widths=8&blocks=20&batch=4&lr=0.001&probe_size=8&measure=&run=a&run=b&norm=gn:2,bn&run=c&norm=sn&run=d&norm=ln";
 await fresh(`embed.html?link="${history}"`, async ({ call }) => {
-  for (const [more, total] of [[10_000, "10,000"], [90_000, "100,000"]]) {
+  for (const [more, total] of [
+    [10_000, "10,000"],
+    [90_000, "100,000"],
+  ]) {
     const frames = await call(async (/** @type {any} */ scope, /** @type {number} */ more) => {
       await scope.step(more);
       const times = [];

@@ -21,10 +21,12 @@ async function measure({ peer, work, seconds }) {
   const scope = /** @type {any} */ (document.querySelector("norm-scope"));
   // Each call of the element ends in a probe and a message, which a round of steps spreads thin.
   const steps = scope ? (backend === "cpu" ? 1280 / work.batch : 4) : 1;
-  const step = scope ? () => scope.step(steps) : await (await import(new URL("steps.js", location.href).href))[library](backend, work);
+  const step = scope
+    ? () => scope.step(steps)
+    : await (await import(new URL("steps.js", location.href).href))[library](backend, work);
   await step();
   const times = [];
-  for (const start = performance.now(); times.length < 3 || performance.now() - start < 1000 * seconds; ) {
+  for (const start = performance.now(); times.length < 3 || performance.now() - start < 1000 * seconds;) {
     const before = performance.now();
     await step();
     times.push((performance.now() - before) / steps);
@@ -40,7 +42,10 @@ for (const [name, work] of Object.entries(WORKLOADS)) {
     const [library, backend] = peer.split(":");
     const attributes = `backend=${backend} batch=${work.batch} lr=0.001 probe-size=1 probe-every=1000000`;
     const browser = await launch({ webgpu: true });
-    const { page } = await visit(browser, server.url + (library === "normscope" ? `embed.html?${attributes}` : "peer.html"));
+    const { page } = await visit(
+      browser,
+      server.url + (library === "normscope" ? `embed.html?${attributes}` : "peer.html"),
+    );
     const ms = await page.evaluate(measure, { peer, work, seconds: SECONDS });
     await browser.close();
     if (peer === "normscope:cpu") ours = ms;

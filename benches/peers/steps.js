@@ -25,9 +25,11 @@ function layerShapes({ widths, blocks, stem_stride, channels }) {
 }
 
 /** @type {(count: number, std: number) => Float32Array} */
-const uniform = (count, std) => Float32Array.from({ length: count }, () => (Math.random() * 2 - 1) * Math.sqrt(3) * std);
+const uniform = (count, std) =>
+  Float32Array.from({ length: count }, () => (Math.random() * 2 - 1) * Math.sqrt(3) * std);
 /** @type {(batch: number) => Float32Array} */
-const oneHot = (batch) => Float32Array.from({ length: batch * CLASSES }, (_, i) => +(i % CLASSES === Math.floor(i / CLASSES) % CLASSES));
+const oneHot = (batch) =>
+  Float32Array.from({ length: batch * CLASSES }, (_, i) => +(i % CLASSES === Math.floor(i / CLASSES) % CLASSES));
 
 /**
  * @param {string} backend
@@ -75,7 +77,15 @@ export async function jaxjs(backend, work) {
   if (!(await init(backend)).includes(backend)) throw new Error("backend unavailable");
   defaultDevice(backend);
   /** @type {(shape: number[], std: number) => any} */
-  const random = (shape, std) => np.array(uniform(shape.reduce((a, b) => a * b), std)).reshape(shape);
+  const random = (shape, std) =>
+    np
+      .array(
+        uniform(
+          shape.reduce((a, b) => a * b),
+          std,
+        ),
+      )
+      .reshape(shape);
   const shapes = layerShapes(work);
   let params = {
     layers: shapes.map(({ inputs, outputs }) => ({
@@ -94,7 +104,11 @@ export async function jaxjs(backend, work) {
       x = lax.conv(x, weight, [shapes[i].stride, shapes[i].stride], "SAME");
       x = nn.relu(nn.standardize(x, [0, 2, 3], { epsilon: EPS }).mul(gamma).add(beta));
     });
-    return nn.logSoftmax(np.matmul(x.mean([2, 3]), head)).mul(y).sum().mul(-1 / work.batch);
+    return nn
+      .logSoftmax(np.matmul(x.mean([2, 3]), head))
+      .mul(y)
+      .sum()
+      .mul(-1 / work.batch);
   };
   /** @type {(v: any, g: any) => any} */
   const accelerate = (v, g) => v.mul(MOMENTUM).add(g);

@@ -1,20 +1,24 @@
 //! The command line's grammar. The experiment's flags come from the table of keys.
 
-use std::{num::NonZeroUsize, path::PathBuf};
+use std::{
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, Parser, Subcommand};
 
 use super::{check, inspect};
 use crate::{
-    client::FileKind,
-    experiment::{BackendChoice, Edits, KEYS, Settings, Value, edit},
+    client::{FileKind, Picked},
+    data::{check_readable, extension},
+    experiment::{BackendChoice, Edits, Effect, KEYS, Key, Settings, Value, edit, prefer_own_data},
     lesson::Document,
     view::Link,
 };
 
 /// A file with any other unknown ending is read as TOML.
-const DATA_ENDINGS: [&str; 7] = [".npz", ".zip", ".csv", ".tsv", ".gz", ".tar", ".tgz"];
+const DATA_ENDINGS: [&str; 8] = ["npz", "zip", "csv", "tsv", "gz", "tar", "tgz", "parquet"];
 
 /// Train small CNNs, change the normalizer in any layer, and watch what it does.
 #[derive(Parser)]
@@ -29,6 +33,7 @@ pub struct Arguments {
 #[derive(Subcommand)]
 pub enum Task {
     /// Train without a window, and write the metrics, plots, weights and PyTorch code
+    #[command(mut_arg("source", |source| source.help("An experiment's TOML file, a link, or a saved lab")))]
     Run {
         /// The folder for the results
         #[arg(long, value_name = "DIR")]
@@ -44,7 +49,7 @@ pub enum Task {
 
 #[derive(Args)]
 pub struct Setup {
-    /// An experiment's or a lesson's TOML file, a link, or a saved lab
+    /// An experiment's or a lesson's TOML file, a link, a saved lab, data or a checkpoint [default: the lab as you left it]
     #[arg(value_name = "FILE")]
     source: Option<PathBuf>,
     /// `auto`, `cpu`, or `gpu` for WGSL on any adapter
@@ -90,12 +95,38 @@ impl Args for Flags {
 
 impl FromArgMatches for Flags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        Ok(Self(KEYS.iter().filter_map(|key| Some(edit(key.name, matches.get_one::<String>(key.name)?))).collect()))
+        let mut flags: Edits =
+            KEYS.iter().filter_map(|key| Some(edit(key.name, matches.get_one::<String>(key.name)?))).collect();
+        flags.iter_mut().filter(|(key, _)| key == "data").for_each(|(_, name)| prefer_own_data(name, Path::new("")));
+        if flags.iter().filter(|(key, value)| ["steps", "images"].contains(&key.as_str()) && !value.is_empty()).count()
+            > 1
+        {
+            return Err(clap::Error::raw(
+                clap::error::ErrorKind::ArgumentConflict,
+                "--steps and --images both say when to stop; give one",
+            ));
+        }
+        Ok(Self(flags))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
         *self = Self::from_arg_matches(matches)?;
         Ok(())
+    }
+}
+
+impl Flags {
+    /// For a saved lab: where its data is now, and the keys to change live.
+    pub fn for_lab(&self) -> Result<(Vec<String>, Edits)> {
+        let (data, live): (Edits, Edits) = self.0.iter().cloned().partition(|(key, _)| key == "data");
+        for (key, _) in &live {
+            ensure!(
+                Key::find(key)?.effect == Effect::Live,
+                "`{key}` cannot change in a saved lab, whose runs would start again"
+            );
+        }
+        Settings::default().edited(&live)?;
+        Ok((data.into_iter().map(|(_, path)| path).collect(), live))
     }
 }
 
@@ -105,23 +136,32 @@ pub enum Source {
     Document(Document),
     Lab(String),
     /// Data, or a model.
-    Other(String),
+    Other(Picked),
 }
 
 impl Setup {
+    pub fn is_empty(&self) -> bool {
+        self.source.is_none() && self.flags.0.is_empty()
+    }
+
+    /// The file's name, as it holds from any folder.
+    pub fn path(&self) -> Option<String> {
+        Some(std::path::absolute(self.source.as_ref()?).ok()?.to_string_lossy().into_owned())
+    }
+
     pub fn source(&self) -> Result<Source> {
         let Some(path) = &self.source else { return Ok(Source::Link(Link::default())) };
         let name = path.to_string_lossy().into_owned();
         if !path.exists() && (name.contains('#') || name.contains('=') && !name.ends_with(".toml")) {
             return Link::parse(&name).map(Source::Link).context("the link");
         }
-        Ok(match FileKind::of(&name) {
+        check_readable(&name).with_context(|| name.clone())?;
+        let picked = Picked::on_disk(std::slice::from_ref(path)).remove(0);
+        Ok(match picked.kind {
             FileKind::Lab => Source::Lab(name),
-            FileKind::Model => Source::Other(name),
-            FileKind::Data
-                if path.is_dir() || DATA_ENDINGS.iter().any(|ending| name.to_lowercase().ends_with(ending)) =>
-            {
-                Source::Other(name)
+            FileKind::Model => Source::Other(picked),
+            FileKind::Data if path.is_dir() || DATA_ENDINGS.contains(&extension(&name).as_str()) => {
+                Source::Other(picked)
             }
             _ => Source::Document(Document::from_file(path)?),
         })

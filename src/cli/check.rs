@@ -4,11 +4,11 @@ use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::{Result, bail, ensure};
 
-use super::{arguments::Threads, print};
+use super::{arguments::Threads, print, tell};
 use crate::{
     backend::Backend,
     lab::{Desk, Lab, Library, Pacing},
-    lesson::{Course, Document, Lesson, rehearse},
+    lesson::{Course, Document, Lesson, honest_ranges, rehearse},
 };
 
 #[derive(clap::Args)]
@@ -18,7 +18,7 @@ pub struct Options {
     /// How many seeds to try, from 0
     #[arg(long, default_value_t = 3, value_name = "N")]
     seeds: u64,
-    /// Try only the seed that this name gives in homework
+    /// For marking: the range of each number that this name's homework gives on any machine
     #[arg(long, value_name = "NAME", conflicts_with = "seeds")]
     student: Option<String>,
     #[command(flatten)]
@@ -33,13 +33,39 @@ pub fn check(options: &Options) -> Result<ExitCode> {
         }
         None => Lesson::built_in(&options.lesson.to_string_lossy())?.1.clone(),
     };
-    options.threads.pool()?.install(|| check_seeds(&lesson, options))
+    options.threads.pool()?.install(|| {
+        let desk = Desk::new(Lab::new(Backend::cpu(), Library::from_disk(), Pacing::Together));
+        match &options.student {
+            Some(name) => mark(desk, &lesson, Course::seed_for(name)),
+            None => check_seeds(desk, &lesson, options.seeds),
+        }
+    })
 }
 
-fn check_seeds(lesson: &Lesson, options: &Options) -> Result<ExitCode> {
-    let seeds = options.student.as_deref().map(Course::seed_for).map_or(0..options.seeds, |seed| seed..seed + 1);
-    let (mut desk, mut failures) = (Desk::new(Lab::new(Backend::cpu(), Library::from_disk(), Pacing::Together)), 0);
-    for seed in seeds {
+fn mark(mut desk: Desk, lesson: &Lesson, seed: u64) -> Result<ExitCode> {
+    tell("Repeating the lesson, to see how far rounding moves its numbers…");
+    let steps = pollster::block_on(honest_ranges(&mut desk, lesson, seed))?;
+    print(format_args!(
+        "Seed {seed}. Machines and browsers round differently, and training magnifies that, so honest reports differ."
+    ));
+    print("About 99 in 100 honest numbers lie in these ranges. One that lies a little outside is no sign of cheating.");
+    for (number, ranges) in (1..).zip(steps) {
+        print(format_args!("step {number}"));
+        for (quantity, range) in ranges {
+            let [low, high] = [0, 1].map(|end| quantity.write(range.map(|range| range[end])));
+            print(if low == high {
+                format!("  {quantity} = {low}")
+            } else {
+                format!("  {quantity} = {low} to {high}")
+            });
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn check_seeds(mut desk: Desk, lesson: &Lesson, seeds: u64) -> Result<ExitCode> {
+    let mut failures = 0;
+    for seed in 0..seeds.max(1) {
         for (number, (step, verdict)) in
             (1..).zip(lesson.steps.iter().zip(pollster::block_on(rehearse(&mut desk, lesson, seed))?))
         {
@@ -49,8 +75,7 @@ fn check_seeds(lesson: &Lesson, options: &Options) -> Result<ExitCode> {
                 "FAILED".to_owned()
             };
             print(format_args!("seed {seed}, step {number} ({:.1} s): {outcome}", verdict.took.as_secs_f64()));
-            let numbers = verdict.numbers.iter().filter(|_| options.student.is_some());
-            numbers.chain(&verdict.failures).for_each(|line| print(format_args!("  {line}")));
+            verdict.failures.iter().for_each(|line| print(format_args!("  {line}")));
             failures += verdict.failures.len();
         }
     }

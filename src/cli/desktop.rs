@@ -7,26 +7,37 @@ use std::{
     rc::Rc,
     sync::{
         Arc,
+        atomic::{AtomicBool, Ordering},
         mpsc::{self, Receiver, Sender},
     },
+    time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use futures_channel::mpsc::{UnboundedSender, unbounded};
 use itertools::Itertools;
 
 use super::{
     arguments::{Setup, Source},
-    disk,
+    dialogs, disk,
+    process::stop_flag,
+    tell,
 };
 use crate::{
-    client::{Client, FileKind, Host, Opening},
+    client::{Client, FileKind, Host, Opening, Picked},
     experiment::{BackendChoice, Experiment},
     lab::{Event, Library, Request, serve},
     lesson::Document,
-    ui::App,
-    view::SCENES,
+    net::NETWORK_KEYS,
+    ui::{App, list_widgets},
+    view::{Link, SCENES},
 };
+
+/// What the next start comes back to: a lesson's link if one was open, and else the lab.
+const LAST_LESSON: &str = "last-lesson.txt";
+const LAST_LAB: &str = "last.normscope";
+/// The lab is also kept this often while it changes, in case the window does not get to close.
+const KEEP_EVERY: Duration = Duration::from_secs(30);
 
 enum Message {
     Events(Vec<Event>),
@@ -39,10 +50,15 @@ type Requests = Rc<RefCell<UnboundedSender<Request>>>;
 struct DesktopHost {
     requests: Requests,
     messages: Sender<Message>,
+    cancels_reading: Arc<AtomicBool>,
+}
+
+fn own_file(name: &str) -> Result<PathBuf> {
+    Ok(dirs::data_dir().context("this account has no data folder")?.join("normscope").join(name))
 }
 
 fn stored_at(key: &str) -> Result<PathBuf> {
-    Ok(dirs::data_dir().context("this account has no data folder")?.join("normscope").join(format!("{key}.json")))
+    own_file(&format!("{key}.json"))
 }
 
 impl Host for DesktopHost {
@@ -52,16 +68,19 @@ impl Host for DesktopHost {
     }
 
     fn save(&self, name: &str, bytes: &[u8]) -> Result<()> {
-        // A dialog that could not open looks like one that was cancelled, so neither passes in silence.
-        let path = rfd::FileDialog::new().set_file_name(name).save_file();
-        disk::write(&path.context("no file was chosen, so nothing was saved")?, bytes)
+        dialogs::save_as(name)?.map_or(Ok(()), |path| disk::write(&path, bytes))
     }
 
-    fn choose(&self, folder: bool) {
-        let dialog = rfd::FileDialog::new();
-        if let Some(paths) = if folder { dialog.pick_folder().map(|path| vec![path]) } else { dialog.pick_files() } {
-            _ = self.messages.send(Message::Files(paths));
-        }
+    fn choose(&self, folder: bool) -> Result<()> {
+        dialogs::choose(folder).map(|paths| _ = self.messages.send(Message::Files(paths)))
+    }
+
+    fn cancel_reading(&self) {
+        self.cancels_reading.store(true, Ordering::Relaxed);
+    }
+
+    fn keep_lab(&self, bytes: &[u8]) -> Result<()> {
+        disk::write(&own_file(LAST_LAB)?, bytes)
     }
 
     fn document(&self, name: &str) -> Result<Document> {
@@ -77,12 +96,6 @@ impl Host for DesktopHost {
     }
 }
 
-/// Several files or folders of data are one data set, unless an experiment comes along to name them.
-fn names_of(paths: &[PathBuf]) -> Vec<String> {
-    let names = paths.iter().map(|path| path.to_string_lossy().into_owned()).collect_vec();
-    if names.iter().all(|name| FileKind::of(name) == FileKind::Data) { vec![names.join("\n")] } else { names }
-}
-
 struct Window {
     app: App,
     client: Client,
@@ -90,21 +103,45 @@ struct Window {
     messages: (Sender<Message>, Receiver<Message>),
     pool: Arc<rayon::ThreadPool>,
     backend: BackendChoice,
+    cancels_reading: Arc<AtomicBool>,
+    /// When the lab was last kept for the next start, and whether it has changed since.
+    kept: Instant,
+    has_changed: bool,
+    /// Where a test has asked for each frame's widgets to be written.
+    listing: Option<PathBuf>,
 }
 
 impl Window {
     fn start_lab(&self, context: &egui::Context) {
         let ((requests, inbox), context) = (unbounded(), context.clone());
         let (messages, pool, backend) = (self.messages.0.clone(), self.pool.clone(), self.backend);
+        let cancels = self.cancels_reading.clone();
         self.requests.replace(requests);
         std::thread::spawn(move || {
-            let emit = |events: Vec<Event>| {
+            let (own_messages, own_context) = (messages.clone(), context.clone());
+            let emit = move |events: Vec<Event>| {
                 let delay = Client::repaint_delay(&events);
-                _ = messages.send(Message::Events(events));
-                context.request_repaint_after(delay);
+                _ = own_messages.send(Message::Events(events));
+                own_context.request_repaint_after(delay);
             };
-            let work =
-                || pool.install(|| pollster::block_on(serve(backend, Library::from_disk(), inbox, emit, async || ())));
+            let (tell, own_cancels) = (emit.clone(), cancels.clone());
+            let report = move |name: &str, share| {
+                tell(vec![Event::Reading { name: name.to_owned(), share }]);
+                !own_cancels.load(Ordering::Relaxed)
+            };
+            // A Cancel that came too late is not meant for the next file.
+            let between_commands = async || cancels.store(false, Ordering::Relaxed);
+            let work = || {
+                pool.install(|| {
+                    pollster::block_on(serve(
+                        backend,
+                        Library::from_disk_reporting(report),
+                        inbox,
+                        emit,
+                        between_commands,
+                    ))
+                })
+            };
             if let Err(panic) = catch_unwind(AssertUnwindSafe(work)) {
                 let reason =
                     panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
@@ -115,6 +152,21 @@ impl Window {
     }
 }
 
+impl Window {
+    fn keep_for_next_start(&mut self) {
+        (self.kept, self.has_changed) = (Instant::now(), false);
+        let Some(address) = self.client.address() else { return };
+        let lesson = if self.client.course.is_some() { address } else { String::new() };
+        if own_file(LAST_LESSON)
+            .and_then(|path| disk::write(&path, lesson))
+            .inspect_err(|error| tell(format_args!("{error:#}")))
+            .is_ok()
+        {
+            self.client.keep_lab();
+        }
+    }
+}
+
 impl eframe::App for Window {
     fn logic(&mut self, context: &egui::Context, _: &mut eframe::Frame) {
         let dropped =
@@ -122,7 +174,11 @@ impl eframe::App for Window {
         let dropped = (!dropped.is_empty()).then_some(Message::Files(dropped));
         for message in self.messages.1.try_iter().chain(dropped).collect_vec() {
             match message {
-                Message::Events(events) => _ = self.client.receive(events),
+                Message::Events(events) => {
+                    self.has_changed |=
+                        events.iter().any(|event| matches!(event, Event::Roster(_) | Event::Trained { .. }));
+                    self.client.receive(events);
+                }
                 Message::Crash(reason) => {
                     // A GPU may be the cause.
                     if self.backend == BackendChoice::Auto {
@@ -132,37 +188,132 @@ impl eframe::App for Window {
                     self.client.recover(&reason);
                 }
                 Message::Files(paths) => {
-                    let outcome = self.client.open_files(&names_of(&paths));
+                    let outcome = self.client.open_files(&Picked::on_disk(&paths));
                     self.client.report(outcome);
                 }
+            }
+        }
+        if self.has_changed {
+            match KEEP_EVERY.checked_sub(self.kept.elapsed()) {
+                Some(left) => context.request_repaint_after(left),
+                None => self.keep_for_next_start(),
             }
         }
     }
 
     fn ui(&mut self, ui: &mut egui::Ui, _: &mut eframe::Frame) {
-        self.app.show(ui, &mut self.client);
+        self.has_changed |= self.app.show(ui, &mut self.client);
+    }
+
+    fn output_hook(&mut self, context: &egui::Context, output: &mut egui::FullOutput) {
+        let Some(path) = &self.listing else { return };
+        let listing = serde_json::json!({
+            "frame": context.cumulative_frame_nr(),
+            "link": self.client.address(),
+            "widgets": list_widgets(context, output),
+        });
+        // Renamed into place, so that the test never reads half of it.
+        _ = std::fs::write(path.with_extension("new"), listing.to_string())
+            .and_then(|()| std::fs::rename(path.with_extension("new"), path));
+        context.request_repaint();
+    }
+
+    fn on_exit(&mut self, _: Option<&eframe::glow::Context>) {
+        self.client.host.cancel_reading();
+        self.keep_for_next_start();
+        while self.client.is_waiting() {
+            let Ok(Message::Events(events)) = self.messages.1.recv_timeout(KEEP_EVERY) else { return };
+            self.client.receive(events);
+        }
     }
 }
 
+/// A link's lesson may be a file, which is then what it opens.
+fn of_link(link: Link, fallback: Document, setup: &Setup) -> Result<Opening> {
+    let file = link.lesson.as_ref().filter(|name| FileKind::of(name) == FileKind::Document);
+    let fallback = file.map_or(Ok(fallback), |name| Document::from_file(name.as_ref()))?;
+    if let Some(experiment) =
+        link.experiment.as_ref().or(if let Document::Experiment(own) = &fallback { Some(own) } else { None })
+    {
+        experiment.overridden(&setup.flags.0)?.idle_keys(&setup.flags.0, 0)?.iter().for_each(tell);
+    }
+    Opening::of_link(link, fallback, setup.flags.0.clone(), true)
+}
+
+fn as_it_was_left(setup: &Setup) -> Option<Opening> {
+    let lesson = std::fs::read_to_string(own_file(LAST_LESSON).ok()?).ok().filter(|link| !link.is_empty());
+    let lesson = lesson
+        .and_then(|link| of_link(Link::parse(&link).ok()?, Document::Experiment(Experiment::default()), setup).ok());
+    let lab = own_file(LAST_LAB).ok().filter(|path| path.exists());
+    lesson.or(lab.map(|path| Opening::of_lab(path.to_string_lossy().into_owned(), Vec::new())))
+}
+
+/// What to open first, and a file to open on top of it.
+fn first_opening(setup: &Setup) -> Result<(Opening, Option<Picked>)> {
+    if let Some(opening) = setup.is_empty().then(|| as_it_was_left(setup)).flatten() {
+        return Ok((opening, None));
+    }
+    let flags = &setup.flags.0;
+    let defaults = Document::Experiment(if flags.is_empty() {
+        Experiment::from_toml(SCENES[0].toml)?
+    } else {
+        Experiment::default()
+    });
+    Ok(match setup.source()? {
+        Source::Link(link) => (of_link(link, defaults, setup)?, None),
+        Source::Document(document) => (of_link(Link::default(), document, setup)?.at(setup.path()), None),
+        Source::Lab(name) => {
+            let (data, live) = setup.flags.for_lab()?;
+            (Opening::of_lab(name, data).then_set(live), None)
+        }
+        Source::Other(file) => {
+            let decided: &[&str] = if file.kind == FileKind::Data { &["data"] } else { &NETWORK_KEYS };
+            if let Some((key, _)) = flags
+                .iter()
+                .find(|(key, _)| decided.contains(&key.as_str()) || (key == "init" && file.kind == FileKind::Model))
+            {
+                bail!(
+                    "{} decides `{key}`; to choose that yourself, give the file with `--data` or `--init`",
+                    file.name
+                );
+            }
+            (of_link(Link::default(), defaults, setup)?, Some(file))
+        }
+    })
+}
+
 pub fn open(setup: &Setup) -> Result<()> {
-    let opening_scene = || Experiment::from_toml(SCENES[0].toml).map(Document::Experiment);
-    let defaults =
-        if setup.flags.0.is_empty() { opening_scene()? } else { Document::Experiment(Experiment::default()) };
-    let (link, document, file) = match setup.source()? {
-        Source::Link(link) => (link, defaults, None),
-        Source::Document(document) => (Default::default(), document, None),
-        Source::Lab(name) | Source::Other(name) => (Default::default(), defaults, Some(name)),
-    };
-    let (opening, pool) =
-        (Opening::of_link(link, document, setup.flags.0.clone(), true)?, Arc::new(setup.threads.pool()?));
+    let ((opening, file), pool, stop) = (first_opening(setup)?, Arc::new(setup.threads.pool()?), stop_flag()?);
     let create = |creation: &eframe::CreationContext<'_>| {
         let (requests, messages) = (Requests::new(unbounded().0.into()), mpsc::channel());
-        let client = Client::new(Box::new(DesktopHost { requests: requests.clone(), messages: messages.0.clone() }));
-        let mut window =
-            Window { app: App::new(&creation.egui_ctx), client, requests, messages, pool, backend: setup.backend };
-        window.start_lab(&creation.egui_ctx);
+        let (context, cancels_reading) = (creation.egui_ctx.clone(), Arc::<AtomicBool>::default());
+        let host = DesktopHost {
+            requests: requests.clone(),
+            messages: messages.0.clone(),
+            cancels_reading: cancels_reading.clone(),
+        };
+        let mut window = Window {
+            app: App::new(&context),
+            client: Client::new(Box::new(host)),
+            requests,
+            messages,
+            pool,
+            backend: setup.backend,
+            cancels_reading,
+            kept: Instant::now(),
+            has_changed: false,
+            listing: std::env::var_os("NORMSCOPE_WIDGETS").map(PathBuf::from).inspect(|_| context.enable_accesskit()),
+        };
+        window.start_lab(&context);
         window.client.open(opening);
         window.client.open_files(file.as_slice())?;
+        // A signal closes the window as its own button does.
+        std::thread::spawn(move || {
+            while !stop.load(Ordering::Relaxed) {
+                std::thread::sleep(Duration::from_millis(200));
+            }
+            context.send_viewport_cmd(egui::ViewportCommand::Close);
+        });
         Ok(Box::new(window) as Box<dyn eframe::App>)
     };
     let viewport = egui::ViewportBuilder::default()

@@ -1,76 +1,97 @@
 //! `normscope inspect`: a checkpoint's BN layers, or a data set's classes.
 
-use std::{
-    path::{Path, PathBuf},
-    process::ExitCode,
-};
+use std::{path::PathBuf, process::ExitCode};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
+use itertools::Itertools;
+use pollster::block_on;
 
-use super::{disk, print, results, table};
+use super::{disk, earlier::set_aside, library_with_bar, print, results, table};
 use crate::{
-    client::FileKind,
-    data::{Dataset, Files, file_name},
+    client::{FileKind, Picked},
+    data::{Dataset, extension},
+    experiment::prefer_own_data,
     export::table_csv,
     model::{Checkpoints, DEFAULT_EPS, FIRING_CAVEAT, Model},
-    plots::{MODEL_PLOTS, Palette, model_table},
+    plots::{MODEL_COLUMNS, MODEL_PLOTS, Palette, model_table},
 };
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// A .safetensors file of any PyTorch model, or a data set
+    /// A checkpoint of any PyTorch model (.pt, .pth, .ckpt, .safetensors, or a Hugging Face folder), or a data set
     file: PathBuf,
     /// A second checkpoint of the same model, whose estimates are taken as the truth
     other: Option<PathBuf>,
-    /// The model's BatchNorm eps, which a checkpoint does not record
-    #[arg(long, default_value_t = DEFAULT_EPS)]
-    eps: f64,
+    /// The model's BatchNorm eps, which a checkpoint does not record [default: 1e-5]
+    #[arg(long)]
+    eps: Option<f64>,
+    /// Put the worst layers by this column first
+    #[arg(long, value_name = "COLUMN", value_parser = MODEL_COLUMNS)]
+    sort: Option<String>,
     /// Also write the table as layers.csv, and its plots, in this folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
 }
 
-fn model(path: &Path, eps: f64) -> Result<Model> {
-    let read = || {
-        let model = Model::read(file_name(&path.to_string_lossy()), Files::on_disk(path)?.only()?)?;
-        ensure!(!model.layers.is_empty(), "none of its layers keeps running estimates, so it has no BN layers");
-        Ok(Model { eps, ..model })
-    };
-    read().with_context(|| path.display().to_string())
-}
-
-fn describe_data(path: &Path) -> Result<()> {
-    let name = path.to_string_lossy();
-    let dataset = Dataset::built_in(&name).unwrap_or_else(|| Dataset::read(Files::on_disk(path)?, None));
-    let preview = dataset.with_context(|| name.into_owned())?.preview();
+fn describe_data(dataset: &Dataset) {
+    let preview = dataset.preview();
     let rows = preview
         .classes
         .iter()
         .map(|class| vec![class.name.clone(), class.counts[0].to_string(), class.counts[1].to_string()]);
     print(table::of([["class", "training", "test"].map(str::to_owned).into()].into_iter().chain(rows).collect(), 1));
     [preview.summary()].iter().chain(&preview.notes).for_each(print);
-    Ok(())
 }
 
 pub fn inspect(options: &Options) -> Result<ExitCode> {
-    ensure!(options.eps > 0.0 && options.eps.is_finite(), "`--eps` is a number above 0");
-    let name = options.file.to_string_lossy();
-    if options.other.is_none() && FileKind::of(&name) == FileKind::Data && !name.ends_with(".bin") {
-        return describe_data(&options.file).map(|()| ExitCode::SUCCESS);
+    let (eps, sort) = (options.eps.unwrap_or(DEFAULT_EPS), options.sort.as_deref().unwrap_or("layer"));
+    ensure!(eps > 0.0 && eps.is_finite(), "`--eps` is a number above 0");
+    let (mut library, bar) = library_with_bar(|| true)?;
+    let mut name = options.file.to_string_lossy().into_owned();
+    let kind = Picked::on_disk(std::slice::from_ref(&options.file))[0].kind;
+    if options.other.is_none() && kind == FileKind::Data && extension(&name) != "bin" {
+        let has_flags = options.eps.is_some() || options.sort.is_some() || options.out.is_some();
+        ensure!(!has_flags, "`--eps`, `--sort` and `--out` are for a checkpoint, and {name} is taken as data");
+        prefer_own_data(&mut name, "".as_ref());
+        let dataset = block_on(library.dataset(&name, None));
+        bar.finish_and_clear();
+        describe_data(&dataset.map_err(|error| error.context(name))?);
+        return Ok(ExitCode::SUCCESS);
     }
-    let first = model(&options.file, options.eps)?;
-    let checkpoints = match &options.other {
-        Some(other) => Checkpoints::of_two(first, model(other, options.eps)?)?,
-        None => Checkpoints { model: first, truth: None },
+    ensure!(options.other.is_some() || !sort.starts_with("esm"), "`--sort {sort}` needs a second checkpoint");
+    let mut read = |path: &PathBuf| {
+        let model = block_on(library.model(&path.to_string_lossy()))?;
+        ensure!(
+            !model.layers.is_empty(),
+            "{}: none of its layers keeps running estimates, so it has no BN layers",
+            model.path
+        );
+        anyhow::Ok(Model { eps, ..model })
+    };
+    let (first, second) = (read(&options.file), options.other.as_ref().map(read).transpose());
+    bar.finish_and_clear();
+    let checkpoints = match (first?, second?) {
+        (first, Some(second)) => Checkpoints::of_two(first, second)?,
+        (model, None) => Checkpoints { model, truth: None },
     };
     if let Some(out) = &options.out {
-        disk::write(&out.join("layers.csv"), table_csv(&model_table(&checkpoints, true))?)?;
+        let plots = MODEL_PLOTS
+            .iter()
+            .flat_map(|(name, _)| results::plot_files(name))
+            .map(|file| PathBuf::from("plots").join(file));
+        set_aside(out, plots.chain(["layers.csv".into()]), &[])?;
+        disk::write(&out.join("layers.csv"), table_csv(&model_table(&checkpoints, true, sort))?)?;
         for (name, plot) in MODEL_PLOTS {
             results::plot(&out.join("plots"), name, &plot(&checkpoints, Palette::LIGHT), &[])?;
         }
     }
-    print(table::of(model_table(&checkpoints, false), 2));
-    print(format_args!("\n{}: {}\n{FIRING_CAVEAT}", checkpoints.model.name, checkpoints.summary()));
+    print(table::of(model_table(&checkpoints, false, sort), 2));
+    print(format_args!(
+        "\n{}: {}\n{}\n{FIRING_CAVEAT}",
+        checkpoints.model.name,
+        checkpoints.size(),
+        checkpoints.faults().iter().join("\n")
+    ));
     print(checkpoints.verdict());
     Ok(ExitCode::SUCCESS)
 }

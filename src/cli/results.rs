@@ -1,33 +1,75 @@
 //! What `normscope run` leaves in its folder.
 
-use std::path::Path;
+use std::{
+    collections::{BTreeSet, HashMap},
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result};
 use itertools::Itertools;
 
-use super::disk::{write, write_with};
+use super::{
+    disk::{write, write_with},
+    earlier::set_aside,
+};
 use crate::{
     export::{card_csv, card_svg, metrics_csv, model_py},
-    lab::{Command, Desk, History},
+    lab::{Command, Desk, History, RunId},
     plots::{Card, Choices, Lineup, PLOTS, Palette, READABLE_RUNS, SWEEP_METRICS, Swatch, Sweep},
 };
 
-pub async fn save(desk: &mut Desk, out: &Path) -> Result<()> {
-    write_with(&out.join("metrics.csv"), |file| metrics_csv(&desk.history, file))?;
-    // A run that Ctrl-C kept from starting has nothing to put in place of an earlier result.
-    let started = desk.history.runs().filter(|(_, history)| !history.probes.is_empty());
-    for info in started.map(|(info, _)| info.clone()).collect_vec() {
-        let bytes = desk.ask(Command::ExportWeights(info.id)).await?.context("the lab sent no weights")?;
-        write(&out.join(&info.name).join("weights.safetensors"), bytes)?;
-        write(&out.join(&info.name).join("model.py"), model_py(&info)?)?;
-    }
-    write(&out.join("lab.normscope"), desk.ask(Command::Save).await?.context("the lab sent no file")?)?;
-    plots(&desk.history, &out.join("plots"))
+const RUN_FILES: [&str; 2] = ["weights.safetensors", "model.py"];
+
+pub struct Results {
+    out: PathBuf,
+    /// The step and the number of probes at which each run's own files were last written.
+    written: HashMap<RunId, (u64, usize)>,
 }
 
-/// An empty plot leaves no files, not even those of an earlier run.
+impl Results {
+    /// Sets earlier results aside and writes to the folder, so that one which cannot be written costs no training.
+    pub fn start(out: &Path, history: &History) -> Result<Self> {
+        let names = history.roster.runs.iter().map(|info| info.name.as_str()).collect_vec();
+        let inside = out.read_dir().into_iter().flatten().flatten().map(|entry| PathBuf::from(entry.file_name()));
+        // The folder may be the user's own, so only what a run wrote moves, or what this one would write over.
+        let is_run = |folder: &PathBuf| match RUN_FILES.map(|file| out.join(folder).join(file).exists()) {
+            [true, true] => true,
+            has => has.contains(&true) && names.iter().any(|name| folder == Path::new(name)),
+        };
+        let earlier: BTreeSet<PathBuf> =
+            inside.filter(is_run).chain(["metrics.csv", "lab.normscope", "plots"].map(PathBuf::from)).collect();
+        set_aside(out, earlier, &names)?;
+        write_with(&out.join("metrics.csv"), |file| metrics_csv(history, file))?;
+        for folder in names.iter().map(|name| out.join(name)) {
+            std::fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        }
+        Ok(Self { out: out.to_owned(), written: HashMap::new() })
+    }
+
+    pub async fn save(&mut self, desk: &mut Desk) -> Result<()> {
+        write(&self.out.join("lab.normscope"), desk.ask(Command::Save).await?.context("the lab sent no file")?)?;
+        write_with(&self.out.join("metrics.csv"), |file| metrics_csv(&desk.history, file))?;
+        let started = desk.history.runs().filter(|(_, history)| !history.probes.is_empty());
+        for (info, reached) in
+            started.map(|(info, history)| (info.clone(), (history.now.step, history.probes.len()))).collect_vec()
+        {
+            if self.written.insert(info.id, reached) != Some(reached) {
+                let [weights, model] = RUN_FILES.map(|file| self.out.join(&info.name).join(file));
+                write(&weights, desk.weights(info.id).await?)?;
+                write(&model, model_py(&info)?)?;
+            }
+        }
+        plots(&desk.history, &self.out.join("plots"))
+    }
+}
+
+pub fn plot_files(name: &str) -> [String; 2] {
+    ["svg", "csv"].map(|extension| format!("{name}.{extension}"))
+}
+
+/// An empty plot leaves no files, not even those of an earlier moment of this run.
 pub fn plot(folder: &Path, name: &str, card: &Card, runs: &[(Swatch, String)]) -> Result<()> {
-    let [svg, csv] = ["svg", "csv"].map(|extension| folder.join(format!("{name}.{extension}")));
+    let [svg, csv] = plot_files(name).map(|file| folder.join(file));
     if card.figures.is_empty() {
         [svg, csv].iter().for_each(|stale| _ = std::fs::remove_file(stale));
         return Ok(());

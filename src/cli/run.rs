@@ -4,25 +4,28 @@ use std::{
     path::Path,
     process::ExitCode,
     sync::atomic::{AtomicBool, Ordering},
+    time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use itertools::Itertools;
 
 use super::{
     arguments::{Setup, Source},
-    print, results, table,
+    library_with_bar, print,
+    process::{INTERRUPTED_CODE, stop_flag},
+    results::Results,
+    table, tell,
 };
 use crate::{
-    experiment::{Action, Effect, Key, is_built_in},
-    lab::{Command, Desk, Lab, Library, Pacing, RunInfo, Status},
+    experiment::{Action, is_built_in},
+    lab::{Command, Desk, Lab, Pacing, RunInfo, Status},
     lesson::Document,
 };
 
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
-/// What a shell reports for a program ended by Ctrl-C.
-const INTERRUPTED_CODE: u8 = 130;
+/// Counted from the end of one save to the start of the next.
+const SAVE_EVERY: Duration = Duration::from_secs(20);
 
 /// The commands that set the lab up.
 fn opening(setup: &Setup) -> Result<Vec<Command>> {
@@ -44,49 +47,37 @@ fn opening(setup: &Setup) -> Result<Vec<Command>> {
         }
         Source::Document(Document::Experiment(experiment)) => experiment,
         Source::Document(Document::Lesson(_)) => bail!(LESSON),
-        Source::Other(name) => {
-            bail!("{name} is not an experiment; give data with `--data`, and a model to `normscope inspect`")
+        Source::Other(file) => {
+            bail!("{} is not an experiment; give data with `--data`, and a model to `normscope inspect`", file.name)
         }
-        Source::Lab(name) => {
-            let (data, live): (Vec<_>, Vec<_>) = flags.iter().cloned().partition(|(key, _)| key == "data");
-            for (key, _) in &live {
-                ensure!(
-                    Key::find(key)?.effect == Effect::Live,
-                    "`{key}` cannot change in a saved lab, whose runs would start again"
-                );
-            }
-            let offers = data.into_iter().map(|(_, path)| Command::Offer(path));
-            return Ok(offers
-                .chain([Command::Restore(name), Command::Act { entry: None, action: Action::Set(live) }])
-                .collect());
+        Source::Lab(lab) => {
+            let (data, live) = setup.flags.for_lab()?;
+            return Ok(vec![Command::Restore { lab, data }, Command::Act { entry: None, action: Action::Set(live) }]);
         }
     };
-    Ok(vec![Command::Open(experiment.edited(flags)?)])
+    Ok(vec![Command::Open(experiment.overridden(flags)?)])
 }
 
 pub fn run(setup: &Setup, out: &Path) -> Result<ExitCode> {
-    let opening = opening(setup)?;
-    ctrlc::set_handler(|| {
-        // A second Ctrl-C does not wait for the files.
-        if INTERRUPTED.swap(true, Ordering::Relaxed) {
-            std::process::exit(INTERRUPTED_CODE.into());
-        }
-    })?;
+    let (opening, stop) = (opening(setup)?, stop_flag()?);
     setup.threads.pool()?.install(|| {
         pollster::block_on(async {
-            let mut desk = Desk::new(Lab::open(setup.backend, Library::from_disk(), Pacing::InTurn).await?);
+            let own = stop.clone();
+            let (library, bar) = library_with_bar(move || !own.load(Ordering::Relaxed))?;
+            let mut desk = Desk::new(Lab::open(setup.backend, library, Pacing::InTurn).await?);
             for command in opening {
-                desk.ask(command).await?;
+                let outcome = desk.ask(command).await;
+                bar.finish_and_clear();
+                outcome?;
             }
             describe_data(&desk);
-            // Before training, so that an unwritable folder costs no results.
-            for (info, _) in desk.history.runs() {
-                let folder = out.join(&info.name);
-                std::fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
-            }
-            train(&mut desk).await?;
-            results::save(&mut desk, out).await?;
-            report(&desk, out)
+            let step = desk.history.runs().map(|(_, history)| history.now.step).max().unwrap_or(0);
+            desk.history.roster.experiment.idle_keys(&setup.flags.0, step)?.iter().for_each(tell);
+            desk.notices.drain(..).for_each(tell);
+            let mut results = Results::start(out, &desk.history)?;
+            train(&mut desk, &mut results, &stop).await?;
+            results.save(&mut desk).await?;
+            report(&desk, out, stop.load(Ordering::Relaxed))
         })
     })
 }
@@ -96,44 +87,44 @@ fn describe_data(desk: &Desk) {
         desk.history.roster.runs.iter().map(|info| &info.settings).filter(|settings| !is_built_in(&settings.data));
     for settings in own.unique_by(|settings| (&settings.data, settings.image_size)) {
         if let Some(preview) = desk.history.preview(settings) {
-            eprintln!("{}: {}", settings.data, [preview.summary()].iter().chain(&preview.notes).join(" "));
+            tell(format_args!("{}: {}", settings.data, [preview.summary()].iter().chain(&preview.notes).join(" ")));
         }
     }
 }
 
-async fn train(desk: &mut Desk) -> Result<()> {
+async fn train(desk: &mut Desk, results: &mut Results, stop: &AtomicBool) -> Result<()> {
     let total = desk.history.runs().filter_map(|(info, _)| info.last_step).sum();
     let style = ProgressStyle::with_template("{bar:36} {human_pos}/{human_len} steps on {msg}, {eta} left")?;
     let bar = ProgressBar::new(total).with_style(style).with_message(table::backend(&desk.history));
     desk.ask(Command::Play).await?;
-    while desk.history.roster.playing && !INTERRUPTED.load(Ordering::Relaxed) {
+    let mut saved = Instant::now();
+    while desk.history.roster.playing && !stop.load(Ordering::Relaxed) {
+        if saved.elapsed() > SAVE_EVERY {
+            results.save(desk).await?;
+            saved = Instant::now();
+        }
         desk.tick().await;
-        desk.notices.drain(..).for_each(|notice| bar.suspend(|| eprintln!("{notice}")));
+        desk.notices.drain(..).for_each(|notice| bar.suspend(|| tell(notice)));
         bar.set_position(desk.history.runs().map(|(_, history)| history.now.step).sum());
     }
     bar.finish_and_clear();
     Ok(())
 }
 
-fn report(desk: &Desk, out: &Path) -> Result<ExitCode> {
+fn report(desk: &Desk, out: &Path, was_interrupted: bool) -> Result<ExitCode> {
     let (summary, backend) = (table::summary(&desk.history), table::backend(&desk.history));
     print(format_args!("{summary}\nTrained on {backend}. Results are in {}", out.display()));
-    if INTERRUPTED.load(Ordering::Relaxed) {
-        eprintln!("interrupted: the metrics and weights so far were kept");
+    if was_interrupted {
+        tell("interrupted: the metrics and weights so far were kept");
         return Ok(INTERRUPTED_CODE.into());
     }
     // Finding where training diverges is part of what a sweep is for.
     let counts = |info: &&RunInfo| info.cell.is_empty() || matches!(info.status, Status::Failed(_));
-    let troubles = desk
-        .history
-        .roster
-        .runs
-        .iter()
-        .filter(counts)
-        .filter_map(|info| Some(format!("`{}` {}", info.name, info.status.trouble()?)))
-        .join("; ");
+    let stopped = || desk.history.roster.runs.iter().filter(counts);
+    let troubles = stopped().filter_map(|info| Some(format!("`{}` {}", info.name, info.status.trouble()?))).join("; ");
     if !troubles.is_empty() {
-        bail!("{troubles}. What came before was kept; for divergence, try a lower `lr`");
+        let advice = stopped().filter_map(RunInfo::cure).map(|cure| cure.advice).unique().join(" ");
+        bail!("{troubles}. What came before was kept. {advice}");
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{Client, Export, Field, Item, Part, Sheet, Tone, Wish, html::literally};
+use super::{Client, Export, Field, Item, Part, Reading, Sheet, Tone, Wish, html::literally};
 use crate::{
     diagnostics::{Metric, Probe},
     experiment::{Action, Key, Value, edit},
@@ -53,6 +53,11 @@ impl Client {
             stopped.filter_map(|run| Some(format!("“{}” {}.", run.name, run.status.trouble()?))).take(MOST_ROWS);
         let messages = [&self.history.fatal, &self.error, &self.notice].into_iter().flatten().cloned().chain(stopped);
         sheet.extend(messages.map(|message| Part::Callout(Tone::Warning, message)));
+        sheet.extend(self.awaits_file().then(|| Part::Buttons(self.file_request())));
+        if let Some(Reading { name, share, .. }) = self.reading() {
+            sheet.push(Part::Progress(format!("Reading {name}"), *share));
+            sheet.push(Part::Buttons(vec![Item::new("Cancel reading", Wish::CancelReading)]));
+        }
         sheet
     }
 
@@ -67,7 +72,8 @@ impl Client {
             ("share", Item::new("Share", Wish::Share(Some(self.sharing_now())))),
         ];
         let shown = buttons.into_iter().filter(|(control, _)| !staging.hides(control));
-        let usable = shown.map(|(control, item)| Item { enabled: item.enabled && !staging.locks(control), ..item });
+        let is_free = |control| !staging.locks(control) && !roster.runs.is_empty();
+        let usable = shown.map(|(control, item)| Item { enabled: item.enabled && is_free(control), ..item });
         usable.chain(self.shows_text.then(|| Item::new("Close", Wish::ShowText(false)))).collect()
     }
 
@@ -81,7 +87,8 @@ impl Client {
         let scenes = SCENES.iter().enumerate().map(|(index, scene)| Item::new(scene.title(), Wish::OpenScene(index)));
         let opening = [("Open files…", false), ("Open a folder…", true)]
             .map(|(label, folder)| Item::new(label, Wish::Choose { folder }));
-        let files = opening.into_iter().chain(Export::MENU.map(|(label, export)| Item::new(label, Wish::Save(export))));
+        let save = |(label, export)| Item::new(label, Wish::Save(export)).enabled(!self.history.roster.runs.is_empty());
+        let files = opening.into_iter().chain(Export::MENU.map(save));
         let menus = [
             ("Lessons", lessons.collect_vec()),
             ("Experiments", scenes.collect()),
@@ -184,9 +191,12 @@ impl Client {
             sheet.push(Part::Note(literally(&format!("Data: {} {}", preview.summary(), preview.notes.join(" ")))));
         }
         if let Some(checkpoints) = &self.history.checkpoints {
+            sheet.push(Part::Markdown(
+                checkpoints.faults().iter().map(|fault| format!("- {}\n", literally(fault))).join(""),
+            ));
             sheet.push(Part::Table(
-                checkpoints.summary(),
-                model_table(checkpoints, false).into_iter().take(4 * MOST_ROWS).collect(),
+                format!("{}: {}", checkpoints.model.name, checkpoints.size()),
+                model_table(checkpoints, false, self.view.model_sort).into_iter().take(4 * MOST_ROWS).collect(),
             ));
         }
         sheet

@@ -3,7 +3,7 @@
 use super::{Client, Export, Field, Item, Move, Part, Sheet, Tone, Wish, html::literally};
 use crate::{
     lab::{Command, Status},
-    lesson::{Course, LESSONS, Outcome, Record, Step},
+    lesson::{Course, LESSONS, Outcome, Prompt, Record, Step},
 };
 
 fn learn(label: impl Into<String>, chosen: Move) -> Item {
@@ -40,6 +40,16 @@ impl Client {
         let course = self.course.as_ref().filter(|_| self.view.has_lesson_panel())?;
         let (lesson, progress) = (&course.lesson, &course.progress);
         let (index, count, title) = (progress.step, lesson.steps.len(), literally(&lesson.title));
+        if let Some(prompt) = &course.prompt {
+            return Some(
+                [
+                    vec![Part::Note(format!("**{title}**"))],
+                    prompt_parts(course, prompt),
+                    vec![Part::Note(lesson.paper.clone())],
+                ]
+                .concat(),
+            );
+        }
         let mut sheet = match (progress.begun, index < count) {
             (false, _) => greeting(course),
             (_, true) => self.step_parts(course),
@@ -53,6 +63,11 @@ impl Client {
             "summary".to_owned()
         };
         sheet.insert(0, Part::Note(format!("**{title}** · {place}")));
+        if lesson.homework && progress.begun {
+            let correct = learn("Correct the name", Move::Ask(Some(Prompt::CorrectName(progress.name.clone()))));
+            let label = format!("Working as {}", progress.name.trim());
+            sheet.insert(1, Part::Menu(label, vec![correct, learn("I am someone else", Move::AnotherStudent)]));
+        }
         let mut buttons = Vec::new();
         if progress.begun {
             buttons.push(learn("Back", Move::GoTo(index.saturating_sub(1))).enabled(index > 0));
@@ -81,8 +96,16 @@ impl Client {
             };
             sheet.push(Part::Choices(step.ask.clone(), step.choices.iter().enumerate().map(choice).collect()));
         }
-        match &record.outcome {
-            Some(outcome) => sheet.extend(result(course, step, record, outcome)),
+        match self.outcome() {
+            Some(outcome) => {
+                sheet.extend(result(course, step, record, outcome));
+                if !self.is_staging() && !self.runs_count() {
+                    sheet.push(Part::Note(
+                        "These numbers are those of the lesson's own runs. The plots now show others.".to_owned(),
+                    ));
+                    sheet.push(Part::Buttons(vec![learn("Put the lesson's runs back", Move::Restage)]));
+                }
+            }
             None if record.changed => sheet.push(self.waiting("Training. Watch the plots.")),
             None => {
                 let waits = step.forks && (self.is_staging() || self.is_staged() && !self.has_ended());
@@ -97,7 +120,7 @@ impl Client {
                 }
             }
         }
-        if course.lesson.homework && record.outcome.is_some() {
+        if course.lesson.homework && (record.outcome.is_some() || !record.written.is_empty()) {
             let label = if step.write.is_empty() { "What happened, and why?" } else { &step.write };
             sheet.push(Part::Field {
                 label: label.to_owned(),
@@ -158,14 +181,47 @@ impl Client {
                 Item::new(format!("Next lesson: {}", LESSONS[next].1.title), Wish::OpenLesson(next)).on(true)
             }));
         buttons.push(Item::new("Download my report", Wish::Save(Export::Report)).on(lesson.homework));
-        buttons.push(learn("Erase my answers and start over", Move::StartOver));
         sheet.push(Part::Buttons(buttons));
+        sheet.push(Part::Menu(
+            "Start over".to_owned(),
+            vec![learn("Erase my answers…", Move::Ask(Some(Prompt::Erase)))],
+        ));
         sheet
     }
 }
 
+fn prompt_parts(course: &Course, prompt: &Prompt) -> Sheet {
+    match prompt {
+        Prompt::CorrectName(name) => vec![
+            Part::Heading("Correct the name".to_owned()),
+            Part::Markdown("Your answers and numbers stay as they are.".to_owned()),
+            Part::Field {
+                label: "Your name".to_owned(),
+                field: Field::Name,
+                text: name.clone(),
+                button: Some(learn("Save", Move::CorrectName).on(true)),
+            },
+            Part::Buttons(vec![learn("Cancel", Move::Ask(None))]),
+        ],
+        Prompt::Erase => {
+            let whose = if course.lesson.homework {
+                format!("{}'s", literally(course.progress.name.trim()))
+            } else {
+                "your".to_owned()
+            };
+            vec![
+                Part::Heading("Erase all the answers?".to_owned()),
+                Part::Markdown(format!(
+                    "This removes {whose} predictions, answers and numbers from this computer. It cannot be undone."
+                )),
+                Part::Buttons(vec![learn("Keep them", Move::Ask(None)).on(true), learn("Erase them", Move::Erase)]),
+            ]
+        }
+    }
+}
+
 fn greeting(course: &Course) -> Sheet {
-    let text = "Your name sets the random seed, so your numbers will be your own. It stays on this machine, with your answers, until you hand in the report.";
+    let text = "Your name sets the random seed, so your numbers will be your own. Your work stays on this computer under that name. To go on with earlier work, type the same name.";
     let button = Some(learn("Begin", Move::Begin).on(true));
     vec![
         Part::Heading(course.lesson.title.clone()),

@@ -1,9 +1,11 @@
 //! The app without its drawing: what it knows, what the user can ask of it, and its panels of text.
 
 mod controls;
+mod files;
 mod html;
 mod lesson_sheet;
 mod opening;
+mod picked;
 mod report;
 mod share;
 mod sheet;
@@ -14,13 +16,17 @@ use std::{collections::HashMap, time::Duration};
 
 use anyhow::Result;
 pub use controls::MAIN_KEYS;
+pub use files::Reading;
 pub use html::markdown_events;
-pub use opening::{FileKind, Opening};
+pub use opening::Opening;
+pub use picked::{FileGroup, FileKind, Picked, group_files};
 pub use share::Sharing;
 pub use sheet::{Item, Part, Sheet, Tone};
 pub use wish::{Export, Field, Move, Wish};
 
+use self::files::Awaited;
 use crate::{
+    data::name_without_folder,
     experiment::{Action, Edits},
     lab::{Command, Event, History, Request, Watch},
     lesson::{Course, Document, Progress},
@@ -38,7 +44,10 @@ pub trait Host {
     fn save(&self, name: &str, bytes: &[u8]) -> Result<()>;
 
     /// Asks the user for files or a folder, and hands them to [`Client::open_files`] when they come.
-    fn choose(&self, folder: bool);
+    fn choose(&self, folder: bool) -> Result<()>;
+
+    /// Gives up on the file that is being read.
+    fn cancel_reading(&self);
 
     /// One of the TOML files that were handed over.
     fn document(&self, name: &str) -> Result<Document>;
@@ -48,6 +57,18 @@ pub trait Host {
 
     fn recall(&self, key: &str) -> Option<String>;
 
+    /// Keeps text until the browser's tab is closed. Only the web app has tabs.
+    fn keep_in_tab(&self, _key: &str, _text: &str) {}
+
+    fn recall_in_tab(&self, _key: &str) -> Option<String> {
+        None
+    }
+
+    /// Keeps a saved lab for the next start. Only the desktop app asks for that.
+    fn keep_lab(&self, _bytes: &[u8]) -> Result<()> {
+        Ok(())
+    }
+
     /// The address of the folder that the web app is served from.
     fn site(&self) -> Option<String> {
         None
@@ -55,7 +76,7 @@ pub trait Host {
 
     /// How a link should name a file that the experiment reads.
     fn locate(&self, name: &str) -> String {
-        crate::data::file_name(name).to_owned()
+        name_without_folder(name)
     }
 
     /// Offers the app as one page, which opens this link or lesson and holds these files. Only the web app can.
@@ -69,6 +90,9 @@ enum Sequel {
     BeginStep(Box<Progress>),
     /// Nothing, but until then the state is not one to come back to.
     Settle,
+    /// For the lab that has just been saved.
+    Download,
+    KeepLab,
     TurnTo(Page),
     EditView(Edits),
 }
@@ -98,9 +122,11 @@ pub struct Client {
     typed_keys: String,
     tickets: u32,
     sequels: HashMap<u32, Sequel>,
-    /// A file that could not be found, and what was refused for want of it.
+    /// What the command that is about to be answered could not find, or has saved.
     missing: Option<String>,
-    refused: Option<Box<Opening>>,
+    saved_lab: Vec<u8>,
+    awaited: Option<Awaited>,
+    reading: Option<Reading>,
     watch: Option<Watch>,
     /// How often the lab has crashed on this experiment.
     crashes: u32,
@@ -125,7 +151,9 @@ impl Client {
             tickets: 0,
             sequels: HashMap::new(),
             missing: None,
-            refused: None,
+            saved_lab: Vec::new(),
+            awaited: None,
+            reading: None,
             watch: None,
             crashes: 0,
         }
@@ -134,8 +162,9 @@ impl Client {
     /// Returns the ticket that the reply will carry.
     pub fn send(&mut self, command: Command) -> u32 {
         use Command::*;
-        if matches!(command, Open(_) | Stage(_) | Restore(_) | ReadModels(_) | Act { .. } | Fork { .. } | Reset) {
-            (self.error, self.view.choices.scrub) = (None, None);
+        let opens = matches!(command, Open(_) | OpenLesson { .. } | Stage(_) | Restore { .. } | ReadModels(_));
+        if opens || matches!(command, Act { .. } | Fork { .. } | Reset) {
+            (self.error, self.awaited, self.view.choices.scrub) = (None, None, None);
         }
         self.tickets += 1;
         self.host.send(Request { ticket: self.tickets, command });
@@ -153,6 +182,18 @@ impl Client {
         self.send_then(Command::Act { entry: None, action: Action::Set(edits) }, Sequel::EditView(view))
     }
 
+    /// Has the host keep the lab for the next start.
+    pub fn keep_lab(&mut self) {
+        if !self.history.roster.runs.is_empty() {
+            self.send_then(Command::Save, Sequel::KeepLab);
+        }
+    }
+
+    /// Whether something that was asked of the lab is still to be followed up.
+    pub fn is_waiting(&self) -> bool {
+        !self.sequels.is_empty()
+    }
+
     pub fn report(&mut self, outcome: Result<impl Sized>) {
         if let Err(error) = outcome {
             self.error = Some(format!("{error:#}"));
@@ -167,7 +208,7 @@ impl Client {
                 Some(Event::File { name, bytes }) => self.host.save(&name, &bytes),
                 Some(Event::Saved(lab)) => {
                     let bytes = self.history.lab_file(lab, self.view_for_others(false).1);
-                    bytes.and_then(|bytes| self.host.save("lab.normscope", &bytes))
+                    bytes.map(|bytes| self.saved_lab = bytes)
                 }
                 Some(Event::Models(models)) => self.take_models(models),
                 Some(Event::Done { ticket, error }) => {
@@ -189,11 +230,15 @@ impl Client {
     fn note(&mut self, event: Event) {
         match event {
             Event::Notice(notice) => self.notice = Some(notice),
+            Event::Reading { name, share } => {
+                let since = self.reading.take().map_or_else(web_time::Instant::now, |reading| reading.since);
+                self.reading = Some(Reading { name, share, since });
+            }
             Event::Missing(name) => self.missing = Some(name),
             Event::View(edits) => {
                 // Commands are answered in order, so the lab that this view came with is the oldest that waits.
                 if let Some((_, Sequel::Show(opening))) = self.sequels.iter_mut().min_by_key(|(ticket, _)| **ticket) {
-                    opening.view = edits;
+                    opening.view.extend(edits);
                 }
             }
             _ => {}
@@ -201,10 +246,13 @@ impl Client {
     }
 
     fn conclude(&mut self, ticket: u32, error: Option<String>) -> Result<()> {
+        self.reading = None;
+        let missing = self.missing.take().filter(|file| FileKind::of(file) != FileKind::Lab);
         match (self.sequels.remove(&ticket), error) {
-            (Some(Sequel::Show(opening)), Some(error)) if self.missing.is_some() => {
-                self.refused = Some(opening);
-                anyhow::bail!("{error}. If you have that file, open it or drop it here.")
+            (Some(Sequel::Show(opening)), Some(error)) => {
+                let Some(file) = missing else { anyhow::bail!(error) };
+                self.awaited = Some(Awaited { file, opening: *opening });
+                anyhow::bail!("{error}. Choose the file, or drop it here.")
             }
             (Some(Sequel::BeginStep(before)), Some(error)) => {
                 self.course.iter_mut().for_each(|course| course.progress.clone_from(&before));
@@ -216,6 +264,8 @@ impl Client {
                 self.keep_progress();
                 self.begin_step()?
             }
+            (Some(Sequel::Download), None) => self.host.save("lab.normscope", &std::mem::take(&mut self.saved_lab))?,
+            (Some(Sequel::KeepLab), None) => self.host.keep_lab(&std::mem::take(&mut self.saved_lab))?,
             (Some(Sequel::TurnTo(page)), None) => self.view.turn_to(page),
             (Some(Sequel::EditView(edits)), None) => self.view = self.view.edited(&edits)?,
             (Some(Sequel::Settle) | None, None) => {}

@@ -1,45 +1,22 @@
-//! Opening experiments, lessons, labs, data and models. Nothing on screen changes until the lab has accepted them.
+//! Opening experiments, lessons and labs. Nothing on screen changes until the lab has accepted them.
 
-use anyhow::{Result, ensure};
-use itertools::Itertools;
-
-use super::{Client, Sequel};
+use super::{Client, FileKind, Sequel, teaching};
 use crate::{
-    data::file_name,
     experiment::{Action, Edits, Experiment, edit},
     lab::{Command, History},
     lesson::{Course, Document, Lesson},
-    model::{Checkpoints, Model},
     view::{Link, Page, SCENES, View},
 };
+use anyhow::{Result, ensure};
 
 /// After this many crashes on one experiment, the lab is left stopped.
 const MOST_CRASHES: u32 = 3;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum FileKind {
-    Document,
-    Lab,
-    Model,
-    Data,
-}
-
-impl FileKind {
-    pub fn of(name: &str) -> Self {
-        match name.rsplit('.').next().unwrap_or_default().to_lowercase().as_str() {
-            "toml" => Self::Document,
-            "normscope" => Self::Lab,
-            "safetensors" | "pt" | "pth" | "ckpt" => Self::Model,
-            _ if file_name(name) == "pytorch_model.bin" => Self::Model,
-            _ => Self::Data,
-        }
-    }
-}
-
 enum Subject {
     Experiment(Experiment),
     Course(Box<Course>),
-    Lab(String),
+    /// With the data that the user has given for it.
+    Lab(String, Vec<String>),
 }
 
 pub struct Opening {
@@ -70,8 +47,36 @@ impl Opening {
         }
     }
 
-    pub fn of_lab(name: String) -> Self {
-        Self { subject: Subject::Lab(name), then: None, ..Self::of(Document::Experiment(Experiment::default())) }
+    pub fn of_lab(name: String, data: Vec<String>) -> Self {
+        Self { subject: Subject::Lab(name, data), ..Self::of(Document::Experiment(Experiment::default())).paused() }
+    }
+
+    pub fn paused(self) -> Self {
+        Self { then: None, ..self }
+    }
+
+    /// Changes live keys as soon as it is open.
+    pub fn then_set(self, edits: Edits) -> Self {
+        Self { then: Some(Command::Act { entry: None, action: Action::Set(edits) }), ..self }
+    }
+
+    pub fn with_view(self, view: Edits) -> Self {
+        Self { view, ..self }
+    }
+
+    /// With the file that the user has given for one that was missing.
+    pub(super) fn with_file(mut self, missing: &str, given: &str) -> Self {
+        let mut replace = |experiment: &mut Experiment| {
+            experiment.files().filter(|name| *name == missing).for_each(|name| given.clone_into(name))
+        };
+        match &mut self.subject {
+            Subject::Experiment(experiment) => replace(experiment),
+            Subject::Course(course) => {
+                course.lesson.steps.iter_mut().flat_map(|step| &mut step.stages).for_each(&mut replace)
+            }
+            Subject::Lab(_, data) => *data = vec![given.to_owned()],
+        }
+        self
     }
 
     /// What a link names, or else `fallback`, with `keys` of any kind on top. A lesson's file is the fallback too.
@@ -110,7 +115,8 @@ impl Opening {
         })
     }
 
-    pub fn named(self, lesson_address: Option<String>) -> Self {
+    /// Where its file is, if it is a lesson.
+    pub fn at(self, lesson_address: Option<String>) -> Self {
         Self { lesson_address: self.lesson_address.or(lesson_address), ..self }
     }
 }
@@ -126,16 +132,16 @@ fn caption_of(experiment: &Experiment) -> String {
 
 impl Client {
     pub fn open(&mut self, mut opening: Opening) -> u32 {
-        (self.missing, self.refused) = (None, None);
+        self.awaited = None;
         let command = match &mut opening.subject {
             Subject::Experiment(experiment) => Command::Open(experiment.clone()),
-            Subject::Lab(name) => Command::Restore(name.clone()),
+            Subject::Lab(lab, data) => Command::Restore { lab: lab.clone(), data: data.clone() },
             Subject::Course(course) => {
-                let stored = self.host.recall(&course.storage_key());
-                if let Some(Err(error)) = stored.map(|stored| course.resume(&stored)) {
+                if let Err(error) = teaching::resume(course, &*self.host) {
                     self.notice = Some(format!("Your earlier progress in this lesson cannot be read: {error:#}."));
                 }
-                Command::Open(course.stage())
+                let steps = course.lesson.steps.iter().map(|step| step.stages[1].clone()).collect();
+                Command::OpenLesson { first: course.stage(), steps }
             }
         };
         self.send_then(command, Sequel::Show(Box::new(opening)))
@@ -154,11 +160,12 @@ impl Client {
         (self.lesson_keys, self.crashes) = (opening.lesson_keys, 0);
         match opening.subject {
             Subject::Course(course) => {
+                self.keep_lesson_file(&course.lesson);
                 self.course = Some(*course);
                 return self.begin_step();
             }
             Subject::Experiment(experiment) => self.caption = caption_of(&experiment),
-            Subject::Lab(_) => {}
+            Subject::Lab(..) => {}
         }
         if self.view.page == Page::Lesson {
             self.view.page = Page::Overview;
@@ -167,60 +174,9 @@ impl Client {
         Ok(())
     }
 
-    /// Opens what was dropped or chosen together. Loose files of one data set must come as one name.
-    pub fn open_files(&mut self, names: &[String]) -> Result<()> {
-        let of_kind = |kind| names.iter().filter(|name| FileKind::of(name) == kind).cloned().collect_vec();
-        let (documents, labs, models, data) =
-            (of_kind(FileKind::Document), of_kind(FileKind::Lab), of_kind(FileKind::Model), of_kind(FileKind::Data));
-        ensure!(documents.len() + labs.len() < 2, "open one experiment, lesson or saved lab at a time");
-        ensure!(!self.view.staging.locks("menus"), "this page does not open files");
-        names.iter().for_each(|name| _ = self.send(Command::Offer(name.clone())));
-        let is_awaited = names.iter().any(|name| Some(file_name(name)) == self.missing.as_deref());
-        if let Some(name) = documents.first() {
-            self.open(Opening::of(self.host.document(name)?));
-        } else if let Some(name) = labs.first() {
-            self.open(Opening::of_lab(name.clone()));
-        } else if let Some(opening) = self.refused.take_if(|_| is_awaited) {
-            self.open(*opening);
-        } else {
-            ensure!(models.len() <= 2, "open one checkpoint, or two of one model");
-            for name in data {
-                ensure!(!self.view.staging.locks("data"), "the data set is locked on this page");
-                let action = Action::Set(vec![edit("data", name)]);
-                self.send_then(Command::Act { entry: None, action }, Sequel::TurnTo(Page::Data));
-            }
-            if !models.is_empty() {
-                self.send(Command::ReadModels(models));
-            }
-        }
-        Ok(())
-    }
-
-    /// A second checkpoint of the model on show is compared with it. Our own weights also become the runs' start.
-    pub(super) fn take_models(&mut self, models: Vec<(String, Model)>) -> Result<()> {
-        let start = models.iter().exactly_one().ok().filter(|(_, model)| model.is_ours).map(|(path, _)| path.clone());
-        let mut models = models.into_iter().map(|(_, model)| model);
-        let (Some(model), second) = (models.next(), models.next()) else { return Ok(()) };
-        let earlier =
-            self.history.checkpoints.as_ref().map(|shown| shown.model.clone()).filter(|earlier| *earlier != model);
-        let checkpoints = match second {
-            Some(second) => Checkpoints::of_two(model, second)?,
-            None => {
-                let paired = earlier.and_then(|earlier| Checkpoints::of_two(earlier, model.clone()).ok());
-                paired.unwrap_or(Checkpoints { model, truth: None })
-            }
-        };
-        self.history.checkpoints = Some(checkpoints).filter(|checkpoints| !checkpoints.model.layers.is_empty());
-        match start.filter(|_| !self.view.staging.locks("init")) {
-            Some(path) => _ = self.send(Command::Act { entry: None, action: Action::Set(vec![edit("init", path)]) }),
-            None => self.view.turn_to(Page::Model),
-        }
-        Ok(())
-    }
-
     /// Replays the experiment in a lab that the host has started in place of one that crashed. Says whether it will.
     pub fn recover(&mut self, reason: &str) -> bool {
-        self.crashes += 1;
+        (self.crashes, self.reading) = (self.crashes + 1, None);
         if self.crashes > MOST_CRASHES {
             self.history.fatal = Some(format!("It crashed {} times, last with: {reason}", self.crashes));
             return false;

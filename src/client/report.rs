@@ -17,9 +17,14 @@ impl Client {
         let mut body = vec![format!("<h1>{title}</h1>")];
         if lesson.homework {
             body.push(format!(
-                "<p>By <strong>{}</strong>, whose seed is {}.</p>",
+                "<p>By <strong>{}</strong>, whose seed is {}{}.</p>",
                 escape(&progress.name),
-                Course::seed_for(&progress.name)
+                Course::seed_for(course.seed_name()),
+                progress
+                    .first_name
+                    .as_ref()
+                    .map(|first| format!(", from the name as first typed: {}", escape(first)))
+                    .unwrap_or_default()
             ));
         }
         body.push(Part::Note(lesson.paper.clone()).html());

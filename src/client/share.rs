@@ -2,14 +2,18 @@
 
 use itertools::Itertools;
 
-use super::{Client, Export, Item, Part, Sheet, Tone, Wish};
+use super::{Client, Export, FileKind, Item, Part, Sheet, Tone, Wish};
 use crate::{
+    data::DROPPED,
     experiment::{Edits, Experiment, LONGEST_LINK, Value},
     export::escape,
     view::{Control, Link, Page, Panel, Staging, TextSize, Theme, View},
 };
 
 const PANELS: [&str; 8] = ["network", "proximity", "statdiff", "esm", "switch", "training", "inspector", "findings"];
+
+const ELEMENT_NEEDS: &str = "On another site, the element works only if the app's host sends `Access-Control-Allow-Origin: *`. \
+    A content security policy must allow that host under `script-src`, `connect-src` and `worker-src`, with `'wasm-unsafe-eval'` for scripts and `blob:` for workers.";
 
 /// What the author has chosen for those who open the link.
 #[derive(Clone, Debug)]
@@ -76,16 +80,25 @@ impl Client {
         }
     }
 
-    /// What a reload should come back to. Absent until something is open.
-    pub fn address(&self) -> Option<String> {
-        let link = match &self.course {
-            _ if self.history.roster.runs.is_empty() || self.is_staging() => return None,
+    /// All that is on screen: the lesson if there is one, and else the experiment.
+    pub fn whole_link(&self, stops: bool) -> Link {
+        match &self.course {
             Some(course) if self.lesson_address.is_some() => {
                 self.lesson_link(self.view.staging.clone(), course.lesson.homework)
             }
-            _ => self.link(!self.history.roster.playing),
-        };
-        Some(link.fragment())
+            _ => self.link(stops),
+        }
+    }
+
+    /// What a reload should come back to. Absent until something is open.
+    pub fn address(&self) -> Option<String> {
+        let is_open = !self.history.roster.runs.is_empty() && !self.is_staging();
+        is_open.then(|| self.whole_link(!self.history.roster.playing).fragment())
+    }
+
+    /// The view keys that say how the page presents the app.
+    pub fn staging_keys(&self) -> Edits {
+        self.lesson_link(self.view.staging.clone(), false).view
     }
 
     pub fn sharing_now(&self) -> Sharing {
@@ -137,7 +150,10 @@ impl Client {
         let mut sheet = vec![Part::Heading("Share".to_owned())];
         sheet.extend(self.share_options(sharing));
         let (fragment, site) = (self.shared_link(sharing).fragment(), self.host.site());
-        if sharing.as_lesson && self.lesson_address.is_none() {
+        let is_local = |address: &String| {
+            address.starts_with(DROPPED) || (site.is_none() && FileKind::of(address) == FileKind::Document)
+        };
+        if sharing.as_lesson && self.lesson_address.as_ref().is_none_or(is_local) {
             let advice = "This lesson came from a file on your machine, which a link cannot hold. Put the file beside the web app, or download it from there as one HTML file.";
             sheet.push(Part::Callout(Tone::Warning, advice.to_owned()));
         } else if fragment.len() > LONGEST_LINK {
@@ -153,13 +169,16 @@ impl Client {
                 escape(&page)
             );
             let element = format!(
-                "<script type=\"module\" src=\"{script}\"></script>\n<norm-scope link=\"{}\" autoplay></norm-scope>",
-                escape(&fragment)
+                "<script type=\"module\" src=\"{script}\"></script>\n<norm-scope link=\"{}\" autoplay><a href=\"{}\">Open normscope</a></norm-scope>",
+                escape(&fragment),
+                escape(&page)
             );
-            sheet.extend(
-                [("Link", page), ("In an iframe", frame), ("As an element", element)]
-                    .map(|(label, text)| Part::Snippet(label.to_owned(), text)),
-            );
+            sheet.extend([
+                Part::Snippet("Link".to_owned(), page),
+                Part::Snippet("In an iframe, on any site".to_owned(), frame),
+                Part::Snippet("As an element, on the app's own site".to_owned(), element),
+                Part::Note(ELEMENT_NEEDS.to_owned()),
+            ]);
             let files = self.located().files().map(|name| name.clone()).collect_vec();
             if files.iter().chain(&self.lesson_address).any(|name| name.contains("://")) {
                 let advice = "Its files are on another site than the app, so only the element on that site, or the HTML file, will find them.";

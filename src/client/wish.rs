@@ -2,12 +2,13 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Client, Opening, Sharing};
+use super::{Client, Opening, Sequel, Sharing};
 use crate::{
+    data::{DROPPED, name_without_folder},
     experiment::{Action, Edits, Experiment, Value},
     export::{card_csv, card_svg, metrics_csv, model_py, table_csv},
     lab::{Command, Status},
-    lesson::{Document, LESSONS},
+    lesson::{Document, LESSONS, Prompt},
     plots::model_table,
     view::{Name, SCENES},
 };
@@ -45,14 +46,18 @@ pub enum Field {
 }
 
 /// A learner's move in a lesson.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub enum Move {
     Begin,
     Predict(usize),
     Change,
     GoTo(usize),
     Restage,
-    StartOver,
+    /// Shows a prompt in place of the step, or the step again.
+    Ask(Option<Prompt>),
+    CorrectName,
+    AnotherStudent,
+    Erase,
     Leave,
 }
 
@@ -76,6 +81,7 @@ pub enum Wish {
     Learn(Move),
     Type(Field, String),
     ApplyKeys,
+    CancelReading,
     Dismiss,
 }
 
@@ -125,9 +131,10 @@ impl Client {
             }
             Wish::OpenLesson(index) => {
                 let (name, lesson) = &LESSONS[index];
-                self.open(Opening::of(Document::Lesson(lesson.clone())).named(Some((*name).to_owned())));
+                self.open(Opening::of(Document::Lesson(lesson.clone())).at(Some((*name).to_owned())));
             }
-            Wish::Choose { folder } => self.host.choose(folder),
+            Wish::Choose { folder } => self.host.choose(folder)?,
+            Wish::CancelReading => self.host.cancel_reading(),
             Wish::Save(export) => self.export(export)?,
             Wish::Share(sharing) => {
                 // So that the link holds still while it is copied.
@@ -149,7 +156,7 @@ impl Client {
                     Action::edits_in(&self.typed_keys).map(Action::Set).or_else(|_| Action::parse(&self.typed_keys))?;
                 self.try_to_grant(Wish::Act(action))?;
             }
-            Wish::Dismiss => (self.error, self.notice) = (None, None),
+            Wish::Dismiss => (self.error, self.notice, self.awaited) = (None, None, None),
         }
         Ok(())
     }
@@ -166,13 +173,23 @@ impl Client {
     fn export(&mut self, export: Export) -> Result<()> {
         let info = self.lineup().context("there is no run yet")?.focus().lead().info.clone();
         let (name, bytes) = match export {
-            Export::Lab => return self.command(Command::Save),
+            Export::Lab => {
+                self.send_then(Command::Save, Sequel::Download);
+                return Ok(());
+            }
             Export::Weights => return self.command(Command::ExportWeights(info.id)),
             Export::Page => {
                 self.save_page();
                 return Ok(());
             }
-            Export::Experiment => ("experiment.toml".to_owned(), self.history.replay().to_toml().into_bytes()),
+            Export::Experiment => {
+                let mut experiment = self.history.replay();
+                experiment
+                    .files()
+                    .filter(|name| name.starts_with(DROPPED))
+                    .for_each(|name| *name = name_without_folder(name));
+                ("experiment.toml".to_owned(), experiment.to_toml().into_bytes())
+            }
             Export::Metrics => {
                 let mut bytes = Vec::new();
                 metrics_csv(&self.history, &mut bytes)?;
@@ -183,7 +200,7 @@ impl Client {
             Export::PlotCsv(plot) => (format!("{plot}.csv"), card_csv(&self.picture(plot)?.0)?),
             Export::ModelTable => {
                 let checkpoints = self.history.checkpoints.as_ref().context("no checkpoint is open")?;
-                ("layers.csv".to_owned(), table_csv(&model_table(checkpoints, true))?)
+                ("layers.csv".to_owned(), table_csv(&model_table(checkpoints, true, self.view.model_sort))?)
             }
             Export::Report => {
                 ("report.html".to_owned(), self.lesson_report().context("no lesson is open")?.into_bytes())

@@ -44,6 +44,18 @@ impl Pixels {
         }
     }
 
+    /// The lowest value and the highest.
+    pub fn range(&self) -> [f32; 2] {
+        match self {
+            Self::Bytes(bytes) => {
+                bytes.fold([u8::MAX, 0], |[low, high], byte| [low.min(*byte), high.max(*byte)]).map(f32::from)
+            }
+            Self::Floats(floats) => {
+                floats.fold([f32::MAX, f32::MIN], |[low, high], value| [low.min(*value), high.max(*value)])
+            }
+        }
+    }
+
     pub(super) fn copy_image(&self, index: usize, image: &mut [f32]) {
         let range = index * image.len()..(index + 1) * image.len();
         match self {
@@ -90,11 +102,16 @@ impl Dataset {
         sum.sum()
     }
 
-    /// The stored value that stands for 1, where images are given to an exported model in 0..1.
-    pub fn full_scale(&self) -> f32 {
-        let Pixels::Floats(floats) = &self.train.pixels else { return 255.0 };
-        let fits = |scale: &f32| floats.iter().all(|value| (0.0..=*scale).contains(value));
-        [1.0, 255.0, 65535.0].into_iter().find(fits).unwrap_or(1.0)
+    /// The stored value that an exported model takes as 1, and the range of the training images on that scale.
+    pub fn input_scale(&self) -> (f32, [f32; 2]) {
+        let range @ [low, high] = self.train.pixels.range();
+        let unit = match self.train.pixels {
+            Pixels::Bytes(_) => 255.0,
+            Pixels::Floats(_) => {
+                [1.0, 255.0, 65535.0].into_iter().find(|unit| low >= 0.0 && high <= *unit).unwrap_or(1.0)
+            }
+        };
+        (unit, range.map(|end| end / unit))
     }
 
     pub fn shape(&self) -> ImageShape {

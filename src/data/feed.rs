@@ -31,18 +31,20 @@ pub struct Feed {
     train_size: usize,
     /// Each channel's mean, and the reciprocal of its deviation, repeated over an image so that one flat loop applies them.
     standardization: Arc<[Vec<f32>; 2]>,
-    /// Each channel's mean and deviation, in the units of [`Dataset::full_scale`].
+    /// Each channel's mean and deviation, and the range of all, on the scale of [`Dataset::input_scale`].
     pub channel_moments: Vec<[f32; 2]>,
+    pub input_range: [f32; 2],
 }
 
 impl Feed {
     pub fn new(dataset: Arc<Dataset>, train_size: Option<usize>) -> Self {
         let train_size = train_size.unwrap_or(usize::MAX).min(dataset.train.labels.len());
-        let (by_channel, unit) = (standardization(&dataset, train_size), dataset.full_scale());
+        let by_channel = standardization(&dataset, train_size);
+        let (unit, input_range) = dataset.input_scale();
         let channel_moments = by_channel.iter().map(|(mean, scale)| [mean / unit, scale.recip() / unit]).collect();
         let (means, scales) = by_channel.into_iter().cycle().take(dataset.shape().values()).unzip();
         let standardization = Arc::new([means, scales]);
-        Self { dataset, train_size, standardization, channel_moments }
+        Self { dataset, train_size, standardization, channel_moments, input_range }
     }
 
     pub fn train_labels(&self) -> &[usize] {

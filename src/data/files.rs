@@ -4,6 +4,8 @@ use std::io::{Cursor, Read, Seek};
 
 use anyhow::{Context, Result, ensure};
 
+use super::{Progress, file_name, progress::Counted};
+
 /// The most that one unpacked file, or one data set in memory, may take.
 pub const MOST_BYTES: u64 = if cfg!(target_pointer_width = "32") { 1 << 30 } else { 4 << 30 };
 const MOST_FILES: usize = 1_000_000;
@@ -23,11 +25,6 @@ impl Entry {
     pub fn name(&self) -> &str {
         file_name(&self.path)
     }
-}
-
-/// The last part of a path of any system.
-pub fn file_name(path: &str) -> &str {
-    path.trim_end_matches(['/', '\\']).rsplit(['/', '\\']).next().unwrap_or_default()
 }
 
 pub fn check_size(bytes: f64, what: &str) -> Result<()> {
@@ -60,12 +57,20 @@ pub struct Files {
     pub entries: Vec<Entry>,
     /// Which entries have been opened, so that the others can be reported.
     pub(super) used: Vec<bool>,
-    opener: Opener,
+    pub(super) progress: Progress,
+    pub(super) opener: Opener,
 }
 
 impl Files {
     pub fn new(entries: Vec<Entry>, opener: impl FnMut(usize) -> Result<Box<dyn Source>> + 'static) -> Self {
-        Self { used: vec![false; entries.len()], entries, opener: Box::new(opener) }
+        Self { used: vec![false; entries.len()], entries, progress: Progress::default(), opener: Box::new(opener) }
+    }
+
+    /// The same files, whose reading is a pass of `progress`.
+    pub fn reporting(self, progress: Progress) -> Self {
+        let (mut open, counter) = (self.opener, progress.clone());
+        progress.start(self.entries.iter().map(|entry| entry.size).sum());
+        Self { progress, ..Self::new(self.entries, move |index| Ok(Box::new(Counted(open(index)?, counter.clone())))) }
     }
 
     pub fn in_memory(files: Vec<(String, Vec<u8>)>) -> Self {

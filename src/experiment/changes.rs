@@ -95,6 +95,22 @@ impl Settings {
         Ok(())
     }
 
+    /// The step that a run ends at, through all the changes that come before that.
+    pub fn final_step(&self) -> Result<u64> {
+        let (mut settings, mut step, mut images) = (Self { changes: Vec::new(), ..self.clone() }, 0, 0u64);
+        for change in &self.changes {
+            if change.step > settings.last_step(step, images) {
+                break;
+            }
+            images = images.saturating_add((change.step - step).saturating_mul(settings.images_per_step()));
+            step = change.step;
+            if let Action::Set(edits) = &change.action {
+                settings = settings.edited(edits)?;
+            }
+        }
+        Ok(settings.last_step(step, images).max(step))
+    }
+
     /// These settings, then as they stand after each of their `changes`, which are left out.
     pub fn over_time(&self) -> Result<Vec<Self>> {
         let mut stages = vec![Self { changes: Vec::new(), ..self.clone() }];

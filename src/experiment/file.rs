@@ -15,7 +15,30 @@ pub fn toml_table(text: &str) -> Result<Table> {
     ensure!(text.len() <= LONGEST_FILE, "the file is longer than the limit of 4 MiB");
     // Decoders put this character in place of what they cannot read.
     ensure!(!text.contains(char::REPLACEMENT_CHARACTER), "this is not UTF-8 text; save it as UTF-8");
-    toml::from_str(text).map_err(|error| anyhow!("{}", error.to_string().trim_end()))
+    toml::from_str(&with_plain_spaces(text)).map_err(|error| anyhow!("{}", error.to_string().trim_end()))
+}
+
+/// Text that was pasted from a page or a slide has spaces and line ends which TOML does not know. Strings keep their spaces.
+fn with_plain_spaces(text: &str) -> String {
+    let is_odd = |letter: char| !letter.is_ascii() && (letter.is_whitespace() || letter == '\u{200b}');
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    // As many bytes as before, so that a token's place holds in both.
+    let spaced: String =
+        text.chars().map(|letter| if is_odd(letter) { " ".repeat(letter.len_utf8()) } else { letter.into() }).collect();
+    let tokens = toml_parser::Source::new(&spaced).lex().map(|token| {
+        let own = &text[token.span().start()..token.span().end()];
+        if token.kind().encoding().is_some() { own.to_owned() } else { own.replace(is_odd, " ") }
+    });
+    tokens.collect()
+}
+
+/// Where `data` is a built-in set's name and `folder` holds something of that name, the user means their own.
+pub fn prefer_own_data(name: &mut String, folder: &Path) {
+    let own = folder.join(name.trim());
+    // `--out shapes` does not make a data set.
+    if is_built_in(name) && own.exists() && !own.join("metrics.csv").exists() {
+        *name = format!("./{}", name.trim());
+    }
 }
 
 impl Experiment {

@@ -10,10 +10,11 @@ pub const LONGEST_LINK: usize = 65_536;
 /// The pairs in the part of a link after `#`.
 pub fn read_link(fragment: &str) -> Result<Edits> {
     ensure!(fragment.len() <= LONGEST_LINK, "the link is longer than the limit of {LONGEST_LINK} characters");
-    Ok(pairs_of(fragment))
+    Ok(pairs_in_link(fragment))
 }
 
-fn pairs_of(fragment: &str) -> Edits {
+/// For links that we wrote into a file, which may hold any number of changes.
+pub fn pairs_in_link(fragment: &str) -> Edits {
     // A plus is part of `gn+ws` and `1e+3`, not a space.
     form_urlencoded::parse(fragment.replace('+', "%2B").as_bytes()).into_owned().collect()
 }
@@ -27,9 +28,8 @@ impl Experiment {
         Self::from_pairs(read_link(fragment)?)
     }
 
-    /// For links that we wrote into a file, which may hold any number of changes.
     pub fn from_long_link(fragment: &str) -> Result<Self> {
-        Self::from_pairs(pairs_of(fragment))
+        Self::from_pairs(pairs_in_link(fragment))
     }
 
     pub fn from_pairs(pairs: Edits) -> Result<Self> {

@@ -7,14 +7,16 @@ mod changes;
 mod file;
 mod keys;
 mod link;
+mod overrides;
 mod runs;
 mod sweep;
 mod value;
 
 pub use changes::{Action, Change};
-pub use file::{edits_of, toml_table};
+pub use file::{edits_of, prefer_own_data, toml_table};
 pub use keys::*;
-pub use link::{LONGEST_LINK, read_link, write_link};
+pub use link::{LONGEST_LINK, pairs_in_link, read_link, write_link};
+pub use overrides::with_implied;
 pub use runs::{Experiment, MOST_RUNS, RunSpec};
 pub use sweep::Axis;
 pub use value::Value;

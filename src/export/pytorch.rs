@@ -98,9 +98,13 @@ pub fn model_py(info: &RunInfo) -> Result<String> {
     let [means, deviations] =
         [0, 1].map(|moment| info.input_moments.iter().map(|pair| format!("{:?}", pair[moment])).join(", "));
     let (features, classes, forward) = (net.output().channels, net.classes, forward(&net, settings));
+    let scale = match info.input_range {
+        [0.0..=0.25, 0.75..=1.0] => "in 0..1".to_owned(),
+        [low, high] => format!("on the scale where the training pixels run from {low:?} to {high:?}"),
+    };
     let class = format!(
         r#"class Net(nn.Module):
-    """Takes (N, {channels}, {height}, {width}) images in 0..1, and gives the logits of {classes} classes."""
+    """Takes (N, {channels}, {height}, {width}) images {scale}, and gives the logits of {classes} classes."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -115,7 +119,7 @@ pub fn model_py(info: &RunInfo) -> Result<String> {
     // A link is percent-encoded, so no name in it can end the string. The user's folders stay out of it.
     let mut experiment =
         Experiment { runs: vec![Settings { changes: Vec::new(), sweep: Vec::new(), seeds: 1, ..settings.clone() }] };
-    experiment.files().for_each(|path| *path = crate::data::file_name(path).to_owned());
+    experiment.files().for_each(|path| *path = crate::data::name_without_folder(path));
     let (link, parts) = (experiment.to_link(), parts_for(&class));
     Ok(format!(
         r#""""A network that was trained in normscope.

@@ -205,7 +205,14 @@ impl Canvas {
                 self.rect([[from, top], [to, floor]], *color);
             }
             Mark::Label { at, text, color } => {
-                frame.at(*at).into_iter().for_each(|[x, y]| self.text([x, y - 7.0], text, *color, CENTRED))
+                // A long name near an edge runs inward.
+                let [low, high] = frame.ranges[0];
+                let anchor = match (at[0] - low) / (high - low) {
+                    ..0.2 if text.len() > 8 => "",
+                    0.8.. if text.len() > 8 => r#"text-anchor="end""#,
+                    _ => CENTRED,
+                };
+                frame.at(*at).into_iter().for_each(|[x, y]| self.text([x, y - 7.0], text, *color, anchor))
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, anyhow};
 
-use super::{Command, Event, History, Lab, Pacing, Request};
+use super::{Command, Event, History, Lab, Pacing, Request, RunId};
 
 pub struct Desk {
     lab: Lab,
@@ -24,6 +24,11 @@ impl Desk {
             self.lab.tick().await;
         }
         self.listen()
+    }
+
+    /// A run's weights as a safetensors file. Unlike a command, it costs nothing for each of the other runs.
+    pub async fn weights(&mut self, id: RunId) -> Result<Vec<u8>> {
+        self.lab.run_mut(id)?.safetensors().await
     }
 
     /// Trains for one slice of time.

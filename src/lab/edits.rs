@@ -1,5 +1,7 @@
 //! The commands that change what the lab holds. Each checks everything before it changes anything.
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 
@@ -10,9 +12,9 @@ use super::{
     scheduler::Pacing,
 };
 use crate::{
-    data::Feed,
-    experiment::{Action, Edits, Effect, Experiment, Key, RunSpec, Settings, Value, edit, is_built_in},
-    net::{Plan, Weights},
+    data::{Feed, file_name, plain_name},
+    experiment::{Action, Edits, Effect, Experiment, Key, RunSpec, Settings, Value, edit, is_built_in, with_implied},
+    net::{Plan, Weights, difference_from_saved},
 };
 
 const UNDO_DEPTH: usize = 20;
@@ -45,10 +47,48 @@ impl Lab {
         Run::new(self.new_id(), spec, feed, weights, self.backend.clone(), self.pacing == Pacing::Together)
     }
 
-    pub(super) async fn new_run(&mut self, spec: RunSpec) -> Result<Run> {
+    fn notify(&mut self, notice: String) {
+        if !self.notices.contains(&notice) {
+            self.notices.push(notice);
+        }
+    }
+
+    pub(super) async fn new_run(&mut self, mut spec: RunSpec) -> Result<Run> {
         let feed = self.library.feed(&spec.settings).await?;
-        let weights = self.library.start_weights(&spec.settings, &architecture(&spec.settings, &feed)?).await?;
+        let (images, usual) = (feed.train_labels().len(), Settings::default().batch);
+        if spec.settings.batch == usual && images < usual && spec.cell.iter().all(|(key, _)| key != "batch") {
+            spec.settings.batch = images;
+            self.notify(format!("There are only {images} training images, so a batch is {images}, not {usual}."));
+        }
+        let weights = match &spec.settings.init {
+            Some(name) => self
+                .start_weights(name, &spec.settings, &feed)
+                .await
+                .with_context(|| format!("`init`: {}", plain_name(name)))?,
+            None => Weights::default(),
+        };
         Ok(self.run_from(spec, feed, weights))
+    }
+
+    async fn start_weights(&mut self, name: &str, settings: &Settings, feed: &Feed) -> Result<Weights> {
+        let (bytes, net) = (self.library.start(name).await?, architecture(settings, feed)?);
+        let weights = Weights::from_safetensors(&bytes, &net);
+        let Some(difference) = difference_from_saved(&bytes, &net, settings) else { return weights };
+        self.notify(format!("{} {difference}.", file_name(name)));
+        weights.with_context(|| format!("it {difference}"))
+    }
+
+    async fn new_runs(&mut self, experiment: &Experiment, chosen: impl Fn(usize) -> bool) -> Result<Vec<Run>> {
+        let (specs, mut fresh) = (experiment.expand()?, Vec::new());
+        for spec in specs.iter().filter(|spec| chosen(spec.entry)) {
+            fresh.push(naming(self.new_run(spec.clone()).await, &spec.name, specs.len())?);
+        }
+        Ok(fresh)
+    }
+
+    pub(super) async fn check_experiment(&mut self, experiment: &Experiment) -> Result<()> {
+        let runs = self.new_runs(experiment, |_| true).await?;
+        self.check(runs.iter().map(|run| (run, None))).map(|_| ())
     }
 
     /// Checks runs, each with the action that it is about to take, and returns how many may take turns at once.
@@ -64,10 +104,7 @@ impl Lab {
 
     /// Makes `experiment` the lab's, and starts the chosen entries from step 0. The others go on as they are.
     pub(super) async fn restart(&mut self, experiment: Experiment, chosen: impl Fn(usize) -> bool) -> Result<()> {
-        let (specs, mut fresh) = (experiment.expand()?, Vec::new());
-        for spec in specs.iter().filter(|spec| chosen(spec.entry)) {
-            fresh.push(naming(self.new_run(spec.clone()).await, &spec.name, specs.len())?);
-        }
+        let fresh = self.new_runs(&experiment, &chosen).await?;
         let kept = self.runs.iter().filter(|run| !chosen(run.spec.entry));
         self.window = self.check(kept.chain(&fresh).map(|run| (run, None)))?;
         self.runs.retain(|run| !chosen(run.spec.entry));
@@ -76,7 +113,7 @@ impl Lab {
     }
 
     /// Adds runs that have passed their checks.
-    pub(super) async fn admit(&mut self, experiment: Experiment, mut fresh: Vec<Run>) {
+    pub(super) async fn admit(&mut self, mut experiment: Experiment, mut fresh: Vec<Run>) {
         for run in fresh.iter().unique_by(|run| (&run.spec.settings.data, run.spec.settings.image_size)) {
             let data = (run.spec.settings.data.clone(), run.spec.settings.image_size);
             self.events.push(Event::Described { data, preview: run.feed.dataset.preview() });
@@ -88,6 +125,8 @@ impl Lab {
         }
         self.runs.append(&mut fresh);
         self.runs.sort_by_key(|run| run.spec.entry);
+        let in_use: HashSet<&str> = experiment.files().map(|name| name.as_str()).collect();
+        self.library.contents.forget(|name| !in_use.contains(name));
         self.entries = experiment.runs;
         self.undo.clear();
     }
@@ -133,6 +172,7 @@ impl Lab {
     /// The action with only the edits that change one of the chosen runs, in their usual spelling, and whether all are live.
     fn essence(&self, action: Action, chosen: impl Fn(&Run) -> bool) -> Result<(Action, bool)> {
         let Action::Set(edits) = action else { return Ok((action, true)) };
+        let edits = with_implied(&edits);
         let (typed, mut essential, mut live) = (Settings::default().edited(&edits)?, Vec::new(), true);
         for key in edits
             .iter()
@@ -172,9 +212,7 @@ impl Lab {
                 if let Some((key, _)) = swept.find(|(key, _)| sets(key) && !sets("sweep")) {
                     bail!("`{key}` is swept; change or end the `sweep` first");
                 }
-                if sets("data") {
-                    self.library.forget_files();
-                }
+                self.library.contents.forget(|name| edits.iter().any(|(_, value)| value == name));
                 return self.start_again(entry, edits).await;
             }
             _ => ensure!(
@@ -257,9 +295,7 @@ impl Lab {
     }
 
     pub(super) async fn recover(&mut self, id: RunId) -> Result<()> {
-        let run = self.run_mut(id)?;
-        let (entry, slower) =
-            (run.spec.entry, Action::Set(vec![edit("lr", format!("{:.2e}", run.state.settings.lr / 10.0))]));
-        self.act(Some(entry), slower).await
+        let info = self.run_mut(id)?.info();
+        self.act(Some(info.entry), info.cure().context("that run has not diverged")?.action).await
     }
 }

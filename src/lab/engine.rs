@@ -8,7 +8,7 @@ use crate::{
     backend::{Backend, Session},
     data::{Batch, BatchOrder, Cursor, Feed, InputLayout},
     diagnostics::Summary,
-    experiment::{Order, Settings, Shift, Split},
+    experiment::{Optimizer, Order, Settings, Shift, Split},
     net::{Architecture, Owner, Pass, Plan, ProgramId, Role, Slice, Store, Tensor, Weights, layout::*},
     random::{Purpose, stream},
 };
@@ -21,8 +21,6 @@ pub(super) const DIVERGED_ABOVE: f32 = 1e8;
 pub struct Position {
     pub step: u64,
     pub images: u64,
-    /// Steps since the optimizer was chosen, for Adam's bias correction.
-    pub optimizer_steps: u64,
     pub cursor: Cursor,
 }
 
@@ -33,6 +31,8 @@ pub struct Engine {
     pub(super) feed: Feed,
     pub(super) batch: Batch,
     order: BatchOrder,
+    /// Each placed tensor's [`Tensor::updates`].
+    updates: Vec<u64>,
     /// Whether the buffers hold a step's gradients, and the probe's images.
     pub(super) has_gradients: bool,
     pub(super) has_probe_images: bool,
@@ -41,9 +41,10 @@ pub struct Engine {
 /// Checks settings against their data, and gives the network that they describe.
 pub(super) fn architecture(settings: &Settings, feed: &Feed) -> Result<Architecture> {
     let available = feed.train_labels().len();
+    let way_out = if available < feed.dataset.train.labels.len() { ", or raise `train_size`" } else { "" };
     ensure!(
         settings.batch <= available,
-        "`batch`: {} is more than the {available} training images; lower it, or raise `train_size`",
+        "`batch`: {} is more than the {available} training images; lower it{way_out}",
         settings.batch
     );
     Architecture::new(settings, feed.dataset.shape(), feed.dataset.classes.len())
@@ -61,6 +62,7 @@ impl Engine {
             feed: feed.clone(),
             batch: Batch::default(),
             order: BatchOrder::new(settings, Purpose::Order),
+            updates: Vec::new(),
             has_gradients: false,
             has_probe_images: false,
         };
@@ -70,9 +72,11 @@ impl Engine {
 
     pub fn upload(&mut self, weights: &Weights) {
         let parameters = &self.plan.parameters;
-        let [mut values, mut first, mut second, mut rates] = [(); 4].map(|()| vec![0.0; parameters.values.len]);
+        let [mut values, mut first, mut second, mut rates, mut tensors] =
+            [(); 5].map(|()| vec![0.0; parameters.values.len]);
         let mut estimates = vec![0.0; parameters.estimates.len];
-        for placement in &parameters.placements {
+        self.updates = parameters.placements.iter().map(|placement| weights.tensors[&placement.key].updates).collect();
+        for (index, placement) in parameters.placements.iter().enumerate() {
             let tensor = &weights.tensors[&placement.key];
             if placement.store == Store::Estimates {
                 placement.view_mut(&mut estimates).assign(&tensor.value);
@@ -82,15 +86,17 @@ impl Engine {
             placement.view_mut(&mut first).assign(&tensor.first_moment);
             placement.view_mut(&mut second).assign(&tensor.second_moment);
             placement.view_mut(&mut rates).fill(rate_of(placement.key.1, &self.settings));
+            placement.view_mut(&mut tensors).fill(index as f32);
         }
         let slices = [
             parameters.values,
             parameters.first_moments,
             parameters.second_moments,
             parameters.rates,
+            parameters.tensors,
             parameters.estimates,
         ];
-        for (slice, values) in slices.into_iter().zip([values, first, second, rates, estimates]) {
+        for (slice, values) in slices.into_iter().zip([values, first, second, rates, tensors, estimates]) {
             self.session.write(slice, &values);
         }
     }
@@ -101,12 +107,12 @@ impl Engine {
         let ranges = slices.map(|slice| self.session.read(slice));
         let read = self.session.finish().await?;
         let [values, first, second, estimates] = ranges.map(|range| &read[range]);
-        let tensors = parameters.placements.iter().map(|placement| {
+        let tensors = parameters.placements.iter().zip(self.updates.iter().copied()).map(|(placement, updates)| {
             let take = |flat| placement.view(flat).to_owned();
             let tensor = match placement.store {
                 Store::Estimates => take(estimates).into(),
                 Store::Parameters => {
-                    Tensor { value: take(values), first_moment: take(first), second_moment: take(second) }
+                    Tensor { value: take(values), first_moment: take(first), second_moment: take(second), updates }
                 }
             };
             (placement.key, tensor)
@@ -134,12 +140,15 @@ impl Engine {
             stream: (settings.seed, Purpose::TrainShift, position.images),
         };
         source.load(&self.feed, &mut self.batch, &self.plan, &self.plan.learn, &mut self.session);
-        let correction = |beta: f64| (1.0 - beta.powf(position.optimizer_steps as f64 + 1.0)) as f32;
-        let mut controls = [0.0; CONTROL_FLOATS];
+        let mut controls = vec![0.0; self.plan.controls.len];
+        if settings.optimizer == Optimizer::Adam {
+            let betas = [settings.momentum, 1.0 - f64::from(ADAM_SECOND_RATE)];
+            for (corrections, updates) in controls[CORRECTIONS..].as_chunks_mut().0.iter_mut().zip(&self.updates) {
+                *corrections = betas.map(|beta| (1.0 - beta.powf(*updates as f64 + 1.0)) as f32);
+            }
+        }
         controls[RATE] =
             settings.learning_rate(position.step, position.images - (index * settings.batch) as u64) as f32;
-        controls[FIRST_CORRECTION] = correction(settings.momentum);
-        controls[SECOND_CORRECTION] = correction(1.0 - f64::from(ADAM_SECOND_RATE));
         controls[DROPOUT_KEY] =
             stream(settings.seed, Purpose::Dropout, position.images).random_range(0..1 << 24) as f32;
         controls[CONTINUES] = f32::from(index > 0);
@@ -157,7 +166,9 @@ impl Engine {
             }
             self.run(ProgramId::Update);
             position.step += 1;
-            position.optimizer_steps += 1;
+            for (updates, placement) in self.updates.iter_mut().zip(&self.plan.parameters.placements) {
+                *updates += u64::from(rate_of(placement.key.1, &self.settings) > 0.0);
+            }
             self.has_gradients = true;
         }
         let scores = self.session.finish().await?;

@@ -1,6 +1,6 @@
 //! What a host knows: the lab's events, folded into one store that every view reads.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use itertools::Itertools;
 use serde::Serialize;
@@ -180,8 +180,8 @@ impl History {
             Event::Roster(roster) => {
                 self.runs =
                     roster.runs.iter().map(|info| (info.id, self.runs.remove(&info.id).unwrap_or_default())).collect();
-                let is_used = |data: &String| roster.runs.iter().any(|info| info.settings.data == *data);
-                self.previews.retain(|(data, _), _| is_used(data));
+                let used: HashSet<&String> = roster.runs.iter().map(|info| &info.settings.data).collect();
+                self.previews.retain(|(data, _), _| used.contains(data));
                 self.roster = roster;
             }
             Event::Trained { run, losses, images_per_step } => self.extend(run, |history| {
@@ -194,6 +194,7 @@ impl History {
             }),
             Event::Probed { run, probe } => self.extend(run, |history| history.add_probe(probe)),
             Event::Restored { run, losses, probes } => _ = self.runs.insert(run, RunHistory::from_rows(losses, probes)),
+            Event::Checkpoints(checkpoints) => self.checkpoints = Some(checkpoints),
             Event::Described { data, preview } => _ = self.previews.insert(data, preview),
             Event::Forked { from, run } => _ = self.runs.insert(run, self.runs.get(&from).cloned().unwrap_or_default()),
             Event::Rewound { run, to, probes } => self.runs.entry(run).or_default().rewind(to, probes),

@@ -4,11 +4,12 @@ use std::{collections::HashMap, sync::Arc};
 
 use anyhow::{Context, Result, anyhow};
 use futures_util::future::LocalBoxFuture;
+use itertools::Itertools;
 
 use crate::{
-    data::{Dataset, Feed, Files, Source, file_name, read_within_limit},
+    data::{DROPPED, Dataset, Feed, Files, Source, file_name, plain_name, read_within_limit},
     experiment::{BUILT_IN, Settings, is_built_in},
-    net::{Architecture, Weights},
+    model::Model,
 };
 
 /// How a host reaches the files that an experiment names.
@@ -16,102 +17,130 @@ pub trait Store {
     fn open(&self, name: &str) -> LocalBoxFuture<'_, Result<Files>>;
 
     /// Reads the files that [`Self::open`] has just given.
-    fn dataset(&self, files: Files, image_size: Option<usize>) -> LocalBoxFuture<'_, Result<Dataset>>;
+    fn dataset<'a>(
+        &'a self,
+        name: &'a str,
+        files: Files,
+        image_size: Option<usize>,
+    ) -> LocalBoxFuture<'a, Result<Dataset>>;
+
+    fn model<'a>(&'a self, name: &'a str, files: Files) -> LocalBoxFuture<'a, Result<Model>>;
+
+    /// The files that this one may have been renamed to.
+    fn look_alikes(&self, _name: &str) -> Vec<String> {
+        Vec::new()
+    }
 }
 
-#[cfg(not(target_arch = "wasm32"))]
-struct Disk;
+/// What has been read. It outlasts the files, so that Reset needs none of them.
+#[derive(Clone, Default)]
+pub(super) struct Contents {
+    /// By `data`, `image_size` and `train_size`.
+    feeds: HashMap<(String, Option<usize>, Option<usize>), Feed>,
+    /// By `init`.
+    pub starts: HashMap<String, Arc<Vec<u8>>>,
+}
 
-#[cfg(not(target_arch = "wasm32"))]
-impl Store for Disk {
-    fn open(&self, name: &str) -> LocalBoxFuture<'_, Result<Files>> {
-        // Files that were chosen together are named one a line.
-        Box::pin(std::future::ready(Files::all_on_disk(name.lines().map(std::path::Path::new))))
-    }
-
-    fn dataset(&self, files: Files, image_size: Option<usize>) -> LocalBoxFuture<'_, Result<Dataset>> {
-        Box::pin(std::future::ready(Dataset::read(files, image_size)))
+impl Contents {
+    /// A file may have changed since it was read.
+    pub fn forget(&mut self, is_stale: impl Fn(&str) -> bool) {
+        self.feeds.retain(|(data, ..), _| is_built_in(data) || !is_stale(data));
+        self.starts.retain(|name, _| !is_stale(name));
     }
 }
 
 pub struct Library {
     store: Box<dyn Store>,
-    /// Files that stand in for any of the same name which cannot be found.
-    offered: HashMap<String, String>,
-    /// The folder of the last lab that was opened, which is searched last.
-    pub(super) last_folder: Option<String>,
+    pub(super) contents: Contents,
     /// The last file that could not be found.
     pub(super) missing: Option<String>,
-    /// By `data`, `image_size` and `train_size`.
-    feeds: HashMap<(String, Option<usize>, Option<usize>), Feed>,
 }
 
 impl Library {
     pub fn new(store: impl Store + 'static) -> Self {
-        Self {
-            store: Box::new(store),
-            offered: HashMap::new(),
-            last_folder: None,
-            missing: None,
-            feeds: HashMap::new(),
-        }
-    }
-
-    #[cfg(not(target_arch = "wasm32"))]
-    pub fn from_disk() -> Self {
-        Self::new(Disk)
-    }
-
-    pub(super) fn offer(&mut self, path: String) {
-        self.offered.insert(file_name(&path).to_owned(), path);
-    }
-
-    /// A file may have changed since it was read.
-    pub(super) fn forget_files(&mut self) {
-        self.feeds.retain(|(data, ..), _| is_built_in(data));
+        Self { store: Box::new(store), contents: Contents::default(), missing: None }
     }
 
     async fn open(&mut self, name: &str) -> Result<Files> {
-        let mut files = self.store.open(name).await;
-        let beside_lab = self.last_folder.as_ref().map(|folder| format!("{folder}{}", file_name(name)));
-        for stand_in in self.offered.get(file_name(name)).into_iter().chain(&beside_lab) {
-            if files.is_err() {
-                files = self.store.open(stand_in).await.or(files);
-            }
-        }
-        files.inspect_err(|_| self.missing = Some(file_name(name).to_owned()))
+        self.store.open(name).await.inspect_err(|_| self.missing = Some(name.to_owned()))
     }
 
     pub(super) async fn file(&mut self, name: &str) -> Result<Box<dyn Source>> {
         self.open(name).await?.only()
     }
 
+    pub async fn model(&mut self, name: &str) -> Result<Model> {
+        let read = async { self.store.model(name, self.store.open(name).await?).await };
+        let model = read.await.with_context(|| plain_name(name).to_owned())?;
+        Ok(Model { path: name.to_owned(), name: file_name(name).to_owned(), ..model })
+    }
+
     pub async fn feed(&mut self, settings: &Settings) -> Result<Feed> {
         let (name, side) = (&settings.data, settings.image_size);
         let key = (name.clone(), side, settings.train_size);
-        if !self.feeds.contains_key(&key) {
-            let dataset = match self.feeds.iter().find(|((data, size, _), _)| data == name && *size == side) {
+        if !self.contents.feeds.contains_key(&key) {
+            let dataset = match self.contents.feeds.iter().find(|((data, size, _), _)| data == name && *size == side) {
                 Some((_, feed)) => feed.dataset.clone(),
-                None => Arc::new(self.dataset(name, side).await.with_context(|| format!("`data`: {name}"))?),
+                None => {
+                    Arc::new(self.dataset(name, side).await.with_context(|| format!("`data`: {}", plain_name(name)))?)
+                }
             };
-            self.feeds.insert(key.clone(), Feed::new(dataset, settings.train_size));
+            self.contents.feeds.insert(key.clone(), Feed::new(dataset, settings.train_size));
         }
-        Ok(self.feeds[&key].clone())
+        Ok(self.contents.feeds[&key].clone())
     }
 
-    async fn dataset(&mut self, name: &str, image_size: Option<usize>) -> Result<Dataset> {
+    pub async fn dataset(&mut self, name: &str, image_size: Option<usize>) -> Result<Dataset> {
         if let Some(dataset) = Dataset::built_in(name) {
             return dataset;
         }
-        let advice = |error| anyhow!("{error:#}; give a file, a folder, or one of {}", BUILT_IN.join(", "));
+        let advice = |error| match name.starts_with(DROPPED) {
+            true => error,
+            false => anyhow!("{error:#}; give a file, a folder, or one of {}", BUILT_IN.join(", ")),
+        };
         let files = self.open(name).await.map_err(advice)?;
-        self.store.dataset(files, image_size).await
+        self.store.dataset(name, files, image_size).await
     }
 
-    /// The weights that `init` names, or none.
-    pub(super) async fn start_weights(&mut self, settings: &Settings, net: &Architecture) -> Result<Weights> {
-        let Some(name) = &settings.init else { return Ok(Weights::default()) };
-        let bytes = self.file(name).await.and_then(read_within_limit);
-        bytes.and_then(|bytes| Weights::from_safetensors(&bytes, net)).with_context(|| format!("`init`: {name}"))
+    /// The bytes of a file that `init` names.
+    pub(super) async fn start(&mut self, name: &str) -> Result<Arc<Vec<u8>>> {
+        if !self.contents.starts.contains_key(name) {
+            let bytes = self.file(name).await.and_then(read_within_limit)?;
+            self.contents.starts.insert(name.to_owned(), Arc::new(bytes));
+        }
+        Ok(self.contents.starts[name].clone())
+    }
+
+    /// The name of the data that has this checksum: one of `given`, one in use, or one at or near `places`.
+    pub(super) async fn find_data(
+        &mut self,
+        settings: &Settings,
+        checksum: u32,
+        given: &[String],
+        places: &[String],
+    ) -> Result<String> {
+        let in_use = self.contents.feeds.keys().map(|(data, ..)| data.clone()).sorted();
+        // A built-in set is called by its own name, even if a copy of it is open.
+        let in_use = in_use.filter(|_| !is_built_in(&settings.data)).collect_vec();
+        let renamed = places
+            .last()
+            .filter(|_| !is_built_in(&settings.data))
+            .map(|place| self.store.look_alikes(place))
+            .unwrap_or_default();
+        let mut fault = None;
+        for name in given.iter().chain(&in_use).chain(places).chain(&renamed).unique() {
+            let error = match self.feed(&Settings { data: name.clone(), ..settings.clone() }).await {
+                Ok(feed) if feed.dataset.checksum() == checksum => return Ok(name.clone()),
+                Ok(_) => anyhow!("`data`: {} is not the data that this lab was trained on", plain_name(name)),
+                Err(error) => error,
+            };
+            let was_found = self.missing.take().is_none();
+            if given.contains(name) || (places.contains(name) && was_found) {
+                fault.get_or_insert(error);
+            }
+            self.contents.forget(|own| own == name && !in_use.contains(name));
+        }
+        self.missing = Some(settings.data.clone());
+        Err(fault.unwrap_or_else(|| anyhow!("it was trained on {}, which is not here", plain_name(&settings.data))))
     }
 }

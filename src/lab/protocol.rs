@@ -7,7 +7,7 @@ use crate::{
     data::{ImageShape, Preview},
     diagnostics::{Inspection, Probe},
     experiment::{Action, BackendChoice, Change, Edits, Experiment, Settings},
-    model::Model,
+    model::{Checkpoints, Model},
     net::Architecture,
     norm::Norm,
 };
@@ -31,10 +31,16 @@ pub enum Command {
     Open(Experiment),
     /// Like `Open`, but runs that the new experiment also has go on as they are.
     Stage(Experiment),
-    /// Opens a saved lab by its name.
-    Restore(String),
-    /// Lets this file stand in for any of the same name that cannot be found.
-    Offer(String),
+    /// Like `Open`, once each step's runs have passed their checks too.
+    OpenLesson {
+        first: Experiment,
+        steps: Vec<Experiment>,
+    },
+    /// Opens a saved lab by its name. `data` are files that the user has given for it, under any names.
+    Restore {
+        lab: String,
+        data: Vec<String>,
+    },
     /// Reads a checkpoint of any model, or two of one.
     ReadModels(Vec<String>),
     Play,
@@ -62,7 +68,7 @@ pub enum Command {
     },
     /// Returns every run to the moment before the last live change or fork.
     Undo,
-    /// Returns a diverged run to its last healthy moment, with a tenth of the learning rate.
+    /// Returns a diverged run to its last healthy moment, with its [`RunInfo::cure`].
     Recover(RunId),
     /// Gives up on the sweep cells that have not finished.
     CancelSweep,
@@ -121,8 +127,10 @@ pub struct RunInfo {
     pub last_step: Option<u64>,
     pub image: ImageShape,
     pub classes: usize,
-    /// Each input channel's mean and deviation, for images in 0..1.
+    /// Each input channel's mean and deviation, on the scale that an exported model takes.
     pub input_moments: Vec<[f32; 2]>,
+    /// The training images' lowest and highest value on that scale.
+    pub input_range: [f32; 2],
 }
 
 impl RunInfo {
@@ -159,8 +167,14 @@ pub enum Event {
         data: (String, Option<usize>),
         preview: Preview,
     },
-    /// Each with the name that it was asked for by.
-    Models(Vec<(String, Model)>),
+    Models(Vec<Model>),
+    /// Those that a restored lab was saved with.
+    Checkpoints(Checkpoints),
+    /// A large file is being read, and this share of it is done. The host sends this, since the lab is busy reading.
+    Reading {
+        name: String,
+        share: f32,
+    },
     Saved(SavedLab),
     Restored {
         run: RunId,

@@ -14,7 +14,7 @@ use crate::{
     backend::Backend,
     data::Feed,
     diagnostics::Inspection,
-    experiment::{Action, Change, Edits, Optimizer, RunSpec, Settings},
+    experiment::{Action, Change, Edits, RunSpec, Settings},
     net::{Plan, Weights},
     norm::Norm,
 };
@@ -26,11 +26,13 @@ const SUBMISSION_VALUES: usize = 1 << 22;
 /// All that a run is, apart from any backend. A copy serves for fork, undo and recovery alike.
 #[derive(Clone)]
 pub(super) struct State {
-    /// As they now stand. Their `changes` are in order, and include those made by hand.
+    /// As they now stand, without their `changes`.
     pub settings: Settings,
+    /// In order, with those made by hand. Copies share them, since each change makes a copy.
+    pub changes: Arc<Vec<Change>>,
     pub norms: Vec<Norm>,
-    /// The changes taken so far, each with the images seen by then.
-    pub marks: Vec<(Change, u64)>,
+    /// The images seen by each of the changes taken so far.
+    pub marks: Vec<u64>,
     /// The edits made by hand, each at its step. A reset keeps them.
     pub live_edits: Vec<(u64, Edits)>,
     pub position: Position,
@@ -41,6 +43,16 @@ pub(super) struct State {
     pub probed_since_change: bool,
     /// Whether the last loss was within reach of chance, so that this is a place to go back to.
     pub healthy: bool,
+}
+
+impl State {
+    pub fn settings_with_changes(&self) -> Settings {
+        Settings { changes: self.changes.to_vec(), ..self.settings.clone() }
+    }
+
+    fn changes_to_come(&self) -> &[Change] {
+        &self.changes[self.marks.len()..]
+    }
 }
 
 pub(super) struct Run {
@@ -76,6 +88,7 @@ impl Run {
         settings.changes.sort_by_key(|change| change.step);
         let norms = norms_of(&settings, &feed);
         let state = State {
+            changes: Arc::new(std::mem::take(&mut settings.changes)),
             settings,
             norms,
             marks: Vec::new(),
@@ -112,6 +125,9 @@ impl Run {
         let mut fork =
             Self::new(id, spec, self.feed.clone(), Weights::default(), self.backend.clone(), self.may_be_endless);
         (fork.state, fork.checkpoint, fork.refuge) = (self.state.clone(), self.state.clone(), self.refuge.clone());
+        for state in [&mut fork.state, &mut fork.checkpoint, &mut fork.refuge] {
+            state.settings.name.clone_from(&fork.spec.settings.name);
+        }
         fork.events.push(Event::Forked { from: self.id, run: id });
         fork
     }
@@ -123,14 +139,15 @@ impl Run {
             entry: self.spec.entry,
             name: self.spec.name.clone(),
             cell: self.spec.cell.clone(),
-            settings: self.state.settings.clone(),
+            settings: self.state.settings_with_changes(),
             norms: self.state.norms.clone(),
-            marks: self.state.marks.clone(),
+            marks: self.state.changes.iter().cloned().zip(self.state.marks.iter().copied()).collect(),
             status: self.state.status.clone(),
             last_step: self.last_step(),
             image: dataset.shape(),
             classes: dataset.classes.len(),
             input_moments: self.feed.channel_moments.clone(),
+            input_range: self.feed.input_range,
         }
     }
 
@@ -169,8 +186,7 @@ impl Run {
             );
         }
         let now = action.map(|action| Change { step: self.state.position.step, action: action.clone() });
-        let changes =
-            now.into_iter().chain(self.state.settings.changes[self.state.marks.len()..].iter().cloned()).collect();
+        let changes = now.into_iter().chain(self.state.changes_to_come().iter().cloned()).collect();
         let mut most = 0.0f64;
         for settings in (Settings { changes, ..self.state.settings.clone() }).over_time()? {
             let (net, probe_size) = (architecture(&settings, &self.feed)?, self.feed.probe_size(&settings));
@@ -234,8 +250,7 @@ impl Run {
     /// Changes made since the checkpoint are kept, and fall due again.
     fn return_to_checkpoint(&mut self) {
         let mut state = self.checkpoint.clone();
-        (state.settings.changes, state.live_edits) =
-            (self.state.settings.changes.clone(), self.state.live_edits.clone());
+        (state.changes, state.live_edits) = (self.state.changes.clone(), self.state.live_edits.clone());
         self.rewind(state);
     }
 
@@ -258,7 +273,7 @@ impl Run {
 
     /// Adds a change that is due now.
     pub fn schedule(&mut self, change: Change) {
-        self.state.settings.changes.insert(self.state.marks.len(), change);
+        Arc::make_mut(&mut self.state.changes).insert(self.state.marks.len(), change);
         if self.state.status == Status::Finished {
             self.state.status = Status::Running;
         }
@@ -306,7 +321,7 @@ impl Run {
                 break;
             }
             let settings = &self.state.settings;
-            let next_change = settings.changes.get(self.state.marks.len()).map(|change| change.step);
+            let next_change = self.state.changes_to_come().first().map(|change| change.step);
             let stops = [
                 Some(goal),
                 Some((step + 1).next_multiple_of(settings.probe_every)),
@@ -327,7 +342,8 @@ impl Run {
 
     async fn take_due_changes(&mut self) -> Result<bool> {
         let state = &self.state;
-        let due = state.settings.changes[state.marks.len()..]
+        let due = state
+            .changes_to_come()
             .iter()
             .take_while(|change| change.step <= state.position.step)
             .cloned()
@@ -341,14 +357,15 @@ impl Run {
                 Action::Set(edits) => {
                     self.rest().await?;
                     let (settings, state) = (self.state.settings.edited(edits)?, &mut self.state);
-                    Arc::make_mut(&mut state.weights).forget_outdated(&state.settings, &settings);
-                    if state.settings.optimizer == Optimizer::Sgd {
-                        state.position.optimizer_steps = 0;
-                    }
+                    // The weights may not have been drawn yet, or fitted to the change before. By hand they would have been.
+                    let weights = Arc::unwrap_or_clone(std::mem::take(&mut state.weights));
+                    let mut weights = weights.fitted_to(&architecture(&state.settings, &self.feed)?, &state.settings);
+                    weights.forget_outdated(&state.settings, &settings);
+                    state.weights = Arc::new(weights);
                     (state.norms, state.settings) = (norms_of(&settings, &self.feed), settings);
                 }
             }
-            self.state.marks.push((change.clone(), self.state.position.images));
+            self.state.marks.push(self.state.position.images);
             self.state.probed_since_change = false;
         }
         Ok(!due.is_empty())
@@ -412,6 +429,6 @@ impl Run {
 
     pub async fn safetensors(&mut self) -> Result<Vec<u8>> {
         let (state, net) = (self.snapshot().await?, architecture(&self.state.settings, &self.feed)?);
-        Weights::clone(&state.weights).fitted_to(&net, &state.settings).to_safetensors(&net)
+        Weights::clone(&state.weights).fitted_to(&net, &state.settings).to_safetensors(&net, &state.settings)
     }
 }

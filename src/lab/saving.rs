@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use ndarray::ArrayD;
 
@@ -12,9 +12,10 @@ use super::{
     saved::*,
 };
 use crate::{
-    data::{Cursor, Feed, file_name},
+    data::{Cursor, DROPPED, Feed, file_name, plain_name},
     diagnostics::{Channel, Metric, Probe, Reading},
-    experiment::{Edits, Experiment, Value},
+    experiment::{Edits, Effect, Experiment, Key, Settings, Value, is_built_in, pairs_in_link},
+    model::{BnLayer, Checkpoints, Model},
     net::{Tensor, Weights, key_from_name, key_name},
 };
 
@@ -32,16 +33,17 @@ fn save_state(state: &State) -> SavedState {
                 moment(&tensor.first_moment),
                 moment(&tensor.second_moment),
             ],
+            updates: tensor.updates,
         }
     };
-    let Position { step, images, optimizer_steps, cursor } = state.position;
+    let Position { step, images, cursor } = state.position;
     SavedState {
-        settings: Experiment { runs: vec![state.settings.clone()] }.to_link(),
-        marks: state.marks.iter().map(|(_, images)| *images).collect(),
+        settings: Experiment { runs: vec![state.settings_with_changes()] }.to_link(),
+        marks: state.marks.clone(),
         live_edits: state.live_edits.clone(),
         step,
         images,
-        optimizer_steps,
+        optimizer_steps: 0,
         epoch: cursor.epoch,
         offset: cursor.offset as u64,
         status: match state.status.clone() {
@@ -59,8 +61,9 @@ fn save_state(state: &State) -> SavedState {
     }
 }
 
-fn load_state(saved: SavedState, feed: &Feed) -> Result<State> {
-    let tensor = |SavedTensor { name, shape, values: [value, first, second] }| {
+/// `start` are the settings that the run began with. They give the keys that cannot change, with the files' present names.
+fn load_state(saved: SavedState, start: &Settings, feed: &Feed) -> Result<State> {
+    let tensor = |SavedTensor { name, shape, values: [value, first, second], updates }| {
         let value = ArrayD::from_shape_vec(shape.iter().map(|side| *side as usize).collect_vec(), value)?;
         let moment = |moment: Vec<f32>| match moment.is_empty() {
             true => Ok(ArrayD::zeros(value.raw_dim())),
@@ -68,17 +71,26 @@ fn load_state(saved: SavedState, feed: &Feed) -> Result<State> {
         };
         anyhow::Ok((
             key_from_name(&name)?,
-            Tensor { first_moment: moment(first)?, second_moment: moment(second)?, value },
+            Tensor { first_moment: moment(first)?, second_moment: moment(second)?, value, updates },
         ))
     };
-    let settings = Experiment::from_long_link(&saved.settings)?.runs.remove(0);
+    let can_change =
+        |(name, _): &(String, String)| name == "changes" || Key::find(name).is_ok_and(|key| key.effect == Effect::Live);
+    let fixed =
+        start.differences_from(&Settings::default()).into_iter().filter(|edit| !can_change(edit) && edit.0 != "seed");
+    let edits = fixed.chain(pairs_in_link(&saved.settings).into_iter().filter(can_change)).collect_vec();
+    // Counting on from the highest seed leaves the range that can be typed.
+    let mut settings = Settings { seed: start.seed, ..Settings::default() }.edited(&edits)?;
+    let changes = std::mem::take(&mut settings.changes);
+    ensure!(saved.marks.len() <= changes.len(), "the saved lab is damaged");
     let cursor = Cursor { epoch: saved.epoch, offset: saved.offset as usize };
     Ok(State {
         norms: norms_of(&settings, feed),
-        marks: settings.changes.iter().cloned().zip(saved.marks).collect(),
+        marks: saved.marks,
+        changes: Arc::new(changes),
         settings,
         live_edits: saved.live_edits,
-        position: Position { step: saved.step, images: saved.images, optimizer_steps: saved.optimizer_steps, cursor },
+        position: Position { step: saved.step, images: saved.images, cursor },
         status: match saved.status {
             SavedStatus::Running => Status::Running,
             SavedStatus::Finished => Status::Finished,
@@ -137,6 +149,46 @@ fn load_probe(saved: SavedProbe, metrics: &[Option<Metric>]) -> Result<Probe> {
     })
 }
 
+fn save_model(model: &Model) -> SavedModel {
+    let Model { name, layers, notes, eps, is_measured, .. } = model.clone();
+    let layer = |BnLayer { name, mean, variance, scale, shift }| (name, [mean, variance, scale, shift]);
+    SavedModel { name, layers: layers.into_iter().map(layer).collect(), notes, eps, is_measured }
+}
+
+fn load_model(SavedModel { name, layers, notes, eps, is_measured }: SavedModel) -> Model {
+    let layer = |(name, [mean, variance, scale, shift]): (String, [Vec<f32>; 4])| BnLayer {
+        name,
+        mean,
+        variance,
+        scale,
+        shift,
+    };
+    Model {
+        path: name.clone(),
+        name,
+        layers: layers.into_iter().map(layer).collect(),
+        notes,
+        eps,
+        is_measured,
+        network: None,
+    }
+}
+
+/// Where to look for a file that a lab names. A lab that has moved may have brought it along.
+fn places_of(file: &str, lab: &str) -> Vec<String> {
+    let beside = format!(
+        "{}{}",
+        lab.strip_suffix(file_name(lab)).filter(|folder| !folder.is_empty()).unwrap_or("./"),
+        file_name(file)
+    );
+    match (is_built_in(file), lab.starts_with(DROPPED)) {
+        (true, _) => vec![file.to_owned()],
+        // The names in a dropped lab are as private as the lab.
+        (false, true) => vec![beside],
+        (false, false) => vec![file.to_owned(), beside],
+    }
+}
+
 /// Runs share data sets, and a checksum reads a whole one.
 #[derive(Default)]
 struct Checksums(HashMap<usize, u32>);
@@ -166,27 +218,60 @@ impl Lab {
             view: Vec::new(),
             metrics,
             runs,
+            starts: self
+                .library
+                .contents
+                .starts
+                .iter()
+                .map(|(name, bytes)| (name.clone(), bytes.to_vec()))
+                .sorted()
+                .collect(),
+            checkpoints: Vec::new(),
         })
     }
 
-    pub(super) async fn restore(&mut self, name: &str) -> Result<()> {
-        let saved = SavedLab::read(self.library.file(name).await?)?;
-        let experiment = Experiment::from_long_link(&saved.experiment)?;
-        let metrics = saved.metrics.iter().map(|name| Metric::named(name)).collect_vec();
-        let (specs, mut runs, mut checksums) = (experiment.expand()?, Vec::new(), Checksums::default());
+    /// Finds a saved lab's files, and gives its experiment with the names that they now have.
+    async fn find_files(&mut self, saved: &mut SavedLab, lab: &str, given: &[String]) -> Result<Experiment> {
+        let mut experiment = Experiment::from_long_link(&saved.experiment)?;
+        let (specs, mut found) = (experiment.expand()?, HashMap::new());
         ensure!(specs.len() == saved.runs.len(), "the saved lab is damaged");
-        self.library.forget_files();
-        // A lab that has moved may have brought its data along.
-        self.library.last_folder =
-            name.strip_suffix(file_name(name)).filter(|folder| !folder.is_empty()).map(str::to_owned);
-        for (spec, SavedRun { data_checksum, state, refuge, history }) in specs.into_iter().zip(saved.runs) {
-            let (feed, data) = (self.library.feed(&spec.settings).await?, spec.settings.data.clone());
-            ensure!(
-                checksums.of(&feed) == data_checksum,
-                "`data`: {data} is not the data that this lab was trained on"
+        self.library.contents.forget(|name| given.iter().any(|given| given == name));
+        let runs = specs.iter().map(|spec| &spec.settings).zip(&saved.runs);
+        for (settings, run) in runs.unique_by(|(settings, _)| (&settings.data, settings.image_size)) {
+            let places = places_of(&settings.data, lab);
+            found.insert(
+                settings.data.clone(),
+                self.library.find_data(settings, run.data_checksum, given, &places).await?,
             );
-            let (state, refuge) =
-                (load_state(state, &feed)?, refuge.map(|refuge| load_state(refuge, &feed)).transpose()?);
+        }
+        if let Some(idle) = given.first().filter(|_| !found.values().any(|name| given.contains(name))) {
+            bail!("`data`: {} is not the data that this lab was trained on", plain_name(idle));
+        }
+        let mut starts: HashMap<String, Vec<u8>> = saved.starts.drain(..).collect();
+        for name in specs.iter().filter_map(|spec| spec.settings.init.as_ref()).unique() {
+            let mut places = places_of(name, lab);
+            if let Some(bytes) = starts.remove(name) {
+                self.library.contents.starts.insert(places[0].clone(), Arc::new(bytes));
+            }
+            // Version 1 only names the file. The lab opens without it, since only Reset needs it.
+            while places.len() > 1 && self.library.start(&places[0]).await.is_err() {
+                places.remove(0);
+            }
+            found.insert(name.clone(), places.remove(0));
+        }
+        experiment.files().for_each(|name| *name = found.get(name).unwrap_or(name).clone());
+        Ok(experiment)
+    }
+
+    pub(super) async fn restore(&mut self, lab: &str, given: &[String]) -> Result<()> {
+        let mut saved = SavedLab::read(self.library.file(lab).await?)?;
+        let experiment = self.find_files(&mut saved, lab, given).await?;
+        let metrics = saved.metrics.iter().map(|name| Metric::named(name)).collect_vec();
+        let mut runs = Vec::new();
+        for (spec, SavedRun { state, refuge, history, .. }) in experiment.expand()?.into_iter().zip(saved.runs) {
+            let feed = self.library.feed(&spec.settings).await?;
+            let load = |state| load_state(state, &spec.settings, &feed);
+            let (state, refuge) = (load(state)?, refuge.map(load).transpose()?);
             let mut run = self.run_from(spec, feed, Weights::default());
             run.resume(state, refuge);
             let losses =
@@ -199,6 +284,8 @@ impl Lab {
         self.runs.clear();
         self.admit(experiment, runs).await;
         self.events.push(Event::View(saved.view));
+        let mut models = saved.checkpoints.into_iter().map(load_model);
+        self.events.extend(models.next().map(|model| Event::Checkpoints(Checkpoints { model, truth: models.next() })));
         Ok(())
     }
 }
@@ -207,6 +294,7 @@ impl History {
     /// Completes what the lab saved. It must be called as the event arrives, while the two are at the same step.
     pub fn lab_file(&self, mut lab: SavedLab, view: Edits) -> Result<Vec<u8>> {
         lab.runs.iter_mut().zip(self.runs()).for_each(|(run, (_, history))| run.history = save_history(history));
-        SavedLab { view, ..lab }.to_bytes()
+        let models = self.checkpoints.iter().flat_map(|shown| [&shown.model].into_iter().chain(&shown.truth));
+        SavedLab { view, checkpoints: models.map(save_model).collect(), ..lab }.into_bytes()
     }
 }

@@ -2,18 +2,19 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use web_time::Instant;
 
 use super::{Command, Event, Library, Request, Roster, RunId, Status, Watch, edits::Snapshot, run::Run};
 use crate::{
     backend::Backend,
-    data::file_name,
+    data::plain_name,
     experiment::{Experiment, Settings},
-    model::Model,
 };
 
+/// A sweep could give each of its cells a notice of its own.
+const MOST_NOTICES: usize = 3;
 /// How long the lab trains before it reports and listens again.
 const SLICE: Duration = Duration::from_millis(40);
 
@@ -43,6 +44,9 @@ pub struct Lab {
     /// How many of the runs that take turns may train at once.
     pub(super) window: usize,
     pub(super) events: Vec<Event>,
+    /// What setting up the runs had to decide. The first few have been told since the experiment was opened.
+    pub(super) notices: Vec<String>,
+    notices_told: usize,
     /// Whether runs move to the CPU if the GPU fails.
     pub(super) falls_back: bool,
     playing: bool,
@@ -73,6 +77,8 @@ impl Lab {
             undo: Vec::new(),
             window: 1,
             events,
+            notices: Vec::new(),
+            notices_told: 0,
             falls_back: false,
             playing: false,
             suspended: false,
@@ -127,12 +133,20 @@ impl Lab {
             return self.report();
         }
         self.library.missing = None;
+        let contents = self.library.contents.clone();
         let mut outcome = self.obey(command.clone()).await;
         if self.fall_back() && outcome.is_err() {
             outcome = self.obey(command).await;
         }
         let error = outcome.err().map(|error| format!("{error:#}"));
-        self.events.extend(self.library.missing.take().map(Event::Missing));
+        if error.is_some() {
+            self.library.contents = contents;
+            self.notices.truncate(self.notices_told);
+            self.events.extend(self.library.missing.take().map(Event::Missing));
+        }
+        let news = self.notices[self.notices_told..].iter().take(MOST_NOTICES).join(" ");
+        self.events.extend((!news.is_empty()).then_some(Event::Notice(news)));
+        self.notices_told = self.notices.len();
         self.inspection_due = true;
         self.inspect().await;
         self.report();
@@ -140,23 +154,20 @@ impl Lab {
     }
 
     async fn obey(&mut self, command: Command) -> Result<()> {
+        let needs_runs = matches!(command, Command::Reset | Command::Act { .. } | Command::Fork { .. } | Command::Save);
+        ensure!(!(needs_runs && self.runs.is_empty()), "no experiment is open");
         match command {
-            Command::Open(experiment) => {
-                self.library.forget_files();
-                self.restart(experiment, |_| true).await?;
-                self.playing = false;
-            }
+            Command::Open(experiment) => self.replace(experiment, &[]).await?,
+            Command::OpenLesson { first, steps } => self.replace(first, &steps).await?,
             Command::Stage(experiment) => self.stage(experiment).await?,
-            Command::Restore(name) => {
-                self.restore(&name).await.with_context(|| name.clone())?;
+            Command::Restore { lab, data } => {
+                self.restore(&lab, &data).await.with_context(|| plain_name(&lab).to_owned())?;
                 self.playing = false;
             }
-            Command::Offer(path) => self.library.offer(path),
             Command::ReadModels(names) => {
                 let mut models = Vec::new();
                 for name in names {
-                    let model = self.library.file(&name).await.and_then(|source| Model::read(file_name(&name), source));
-                    models.push((name.clone(), model.context(name)?));
+                    models.push(self.library.model(&name).await?);
                 }
                 self.events.push(Event::Models(models));
             }
@@ -198,12 +209,42 @@ impl Lab {
         Ok(())
     }
 
+    /// Opens an experiment, if the steps that are to follow it could be opened too.
+    async fn replace(&mut self, experiment: Experiment, steps: &[Experiment]) -> Result<()> {
+        self.library.contents.forget(|_| true);
+        for (number, step) in (1..).zip(steps) {
+            self.check_experiment(step).await.with_context(|| format!("step {number}"))?;
+        }
+        (self.notices, self.notices_told) = (Vec::new(), 0);
+        self.restart(experiment, |_| true).await?;
+        self.playing = false;
+        Ok(())
+    }
+
     pub(super) fn run_mut(&mut self, id: RunId) -> Result<&mut Run> {
         self.runs.iter_mut().find(|run| run.id == id).ok_or_else(|| anyhow::anyhow!("that run is gone"))
     }
 
     /// Trains for about one slice of time.
     pub async fn tick(&mut self) {
+        let start = Instant::now();
+        let mut is_done = self.train().await;
+        // A report costs time for every run, so short runs that take turns share one.
+        while self.goal.is_none()
+            && start.elapsed() < SLICE / 2
+            && self.active().next().is_some_and(|run| !self.keeps_in_step(run))
+        {
+            is_done = self.train().await;
+        }
+        self.inspect().await;
+        self.report();
+        if let Some(Goal { ticket, .. }) = self.goal.take_if(|_| is_done) {
+            self.events.push(Event::Done { ticket, error: None });
+        }
+    }
+
+    /// Gives each active run one turn, and says whether all have reached their stops.
+    async fn train(&mut self) -> bool {
         let stops: HashMap<RunId, u64> = match &self.goal {
             Some(goal) => goal.steps.clone(),
             None => self.active().map(|run| (run.id, u64::MAX)).collect(),
@@ -237,11 +278,7 @@ impl Lab {
         if behind.is_some() && !is_done {
             adapt(&mut self.stride, took);
         }
-        self.inspect().await;
-        self.report();
-        if let Some(Goal { ticket, .. }) = self.goal.take_if(|_| is_done) {
-            self.events.push(Event::Done { ticket, error: None });
-        }
+        is_done
     }
 
     async fn inspect(&mut self) {
@@ -258,12 +295,12 @@ impl Lab {
 
     /// The experiment with the live changes among its `changes`.
     pub(super) fn replayable(&self) -> Experiment {
-        let with_changes = |(entry, settings): (usize, &Settings)| {
-            let changes =
-                self.runs_of(entry).map(|run| &run.state.settings.changes).max_by_key(|changes| changes.len());
-            Settings { changes: changes.cloned().unwrap_or_default(), ..settings.clone() }
-        };
-        Experiment { runs: self.entries.iter().enumerate().map(with_changes).collect() }
+        let mut runs = self.entries.clone();
+        for own in self.runs.chunk_by(|a, b| a.spec.entry == b.spec.entry) {
+            let changes = own.iter().map(|run| &run.state.changes).max_by_key(|changes| changes.len());
+            runs[own[0].spec.entry].changes = changes.map(|changes| changes.to_vec()).unwrap_or_default();
+        }
+        Experiment { runs }
     }
 
     /// Gathers the runs' events, and adds the roster if it changed.
@@ -274,7 +311,8 @@ impl Lab {
         let runs = self.runs.iter().map(Run::info).collect();
         let roster =
             Roster { experiment: self.replayable(), runs, playing: self.playing, can_undo: !self.undo.is_empty() };
-        if self.told.as_ref() != Some(&roster) {
+        // An experiment has at least one run, so there is no roster until one is open.
+        if !self.runs.is_empty() && self.told.as_ref() != Some(&roster) {
             self.events.push(Event::Roster(roster.clone()));
             self.told = Some(roster);
         }

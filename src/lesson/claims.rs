@@ -7,8 +7,9 @@ use itertools::Itertools;
 
 use crate::{
     diagnostics::Metric,
-    experiment::Value,
+    experiment::{Measure, Settings, Value},
     lab::{History, RunHistory, RunInfo},
+    net::Architecture,
     plots::{grouped, number},
     spelling::{excerpt, nearest},
 };
@@ -57,6 +58,37 @@ impl Quantity {
         Ok(quantity)
     }
 
+    /// Refuses what a run with these settings is sure not to measure. They are those at its start and after each change.
+    pub(super) fn check(&self, over_time: &[Settings], last_step: u64) -> Result<()> {
+        ensure!(self.from.is_none_or(|from| from <= last_step), "the run ends at step {last_step}");
+        let nets: Vec<_> = over_time.iter().map(Architecture::outline).try_collect()?;
+        let depth = nets[0].main_path().count();
+        ensure!(self.layer.is_none_or(|layer| usize::from(layer) <= depth), "the run has only {depth} layers");
+        let Some(metric) = self.metric else { return Ok(()) };
+        let is_asked = |number: u16| self.layer.is_none_or(|layer| layer == number);
+        let mut layers = nets.iter().flat_map(|net| (1..).zip(net.main_path())).filter(|(number, _)| is_asked(*number));
+        let place = self.layer.map_or("the run".to_owned(), |layer| format!("layer {layer}"));
+        let measures = |measure| over_time.iter().any(|settings| settings.measure.contains(&measure));
+        match metric.name().split('_').next() {
+            Some("esm") => ensure!(
+                layers.any(|(_, layer)| layer.description.estimated_channels().is_some()),
+                "{place} keeps no estimates"
+            ),
+            Some("sn") => {
+                ensure!(layers.any(|(_, layer)| layer.description.switch().is_some()), "{place} has no switch")
+            }
+            Some("percentile") => ensure!(measures(Measure::Percentiles), "add `percentiles` to the run's `measure`"),
+            Some("test") => ensure!(self.layer.is_none(), "it belongs to the whole network, not to a layer"),
+            _ => {}
+        }
+        for (own, measure) in
+            [(Metric::TestAccuracyBatch, Measure::Batch), (Metric::TestAccuracyRecalibrated, Measure::Recalibrated)]
+        {
+            ensure!(metric != own || measures(measure), "add `{}` to the run's `measure`", measure.show());
+        }
+        Ok(())
+    }
+
     fn in_run(&self, info: &RunInfo, history: &RunHistory) -> Option<f64> {
         let Some(metric) = self.metric else {
             let layer = info.architecture().ok()?.main_path().nth(usize::from(self.layer?) - 1)?.clone();
@@ -84,8 +116,21 @@ impl Quantity {
         mean(own.filter_map(|(info, history)| self.in_run(info, history)))
     }
 
+    /// The values that it can have.
+    pub fn limits(&self) -> [f64; 2] {
+        match self.metric {
+            Some(metric) if metric.is_share() => [0.0, 1.0],
+            Some(metric) if Metric::PERCENTILES.contains(&metric) => [f64::NEG_INFINITY, f64::INFINITY],
+            _ => [0.0, f64::INFINITY],
+        }
+    }
+
     pub fn written(&self, history: &History) -> String {
-        match (self.measure(history), self.metric) {
+        self.write(self.measure(history))
+    }
+
+    pub fn write(&self, value: Option<f64>) -> String {
+        match (value, self.metric) {
             (None, _) => "(not measured)".to_owned(),
             (Some(count), None) => grouped(count as u64),
             (Some(share), Some(metric)) if metric.is_share() => format!("{:.0}%", 100.0 * share),
@@ -109,12 +154,32 @@ impl fmt::Display for Quantity {
     }
 }
 
-/// Braces with no colon between them are ordinary text.
-pub fn quantities_in(text: &str) -> Result<Vec<(Range<usize>, Quantity)>> {
-    let braces =
+fn braces(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let pairs =
         text.match_indices(['{', '}']).tuple_windows().filter(|((_, open), (_, close))| (*open, *close) == ("{", "}"));
-    let spans = braces.map(|((start, _), (end, _))| start..end + 1).filter(|span| text[span.clone()].contains(':'));
+    pairs.map(|((start, _), (end, _))| start..end + 1)
+}
+
+fn names_metric(text: &str) -> bool {
+    let mut words = text.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+    words.any(|word| Metric::named(word).is_some()) || text.contains("values layer")
+}
+
+/// Braces with neither a colon nor a metric between them are ordinary text.
+pub fn quantities_in(text: &str) -> Result<Vec<(Range<usize>, Quantity)>> {
+    let spans = braces(text).filter(|span| text[span.clone()].contains(':') || names_metric(&text[span.clone()]));
     spans.map(|span| Ok((span.clone(), Quantity::parse(&text[span.start + 1..span.end - 1])?))).collect()
+}
+
+/// For text that is shown as it stands.
+pub fn check_no_quantity(key: &str, text: &str) -> Result<()> {
+    match braces(text).map(|span| &text[span]).find(|inside| names_metric(inside)) {
+        Some(quantity) => bail!(
+            "`{key}`: `{}` would be shown as it stands; only `explain` and `checks` take quantities",
+            excerpt(quantity)
+        ),
+        None => Ok(()),
+    }
 }
 
 /// The text with each quantity replaced by what `write` makes of it.

@@ -5,7 +5,7 @@ use itertools::{Itertools, izip};
 use serde::{Deserialize, Serialize};
 
 use super::{Lesson, Step, claims::filled};
-use crate::{experiment::Experiment, lab::History};
+use crate::{data::file_name, experiment::Experiment, lab::History, spelling::nearest};
 
 const VERSION: u32 = 1;
 
@@ -21,11 +21,26 @@ pub struct Outcome {
     pub link: String,
     /// As SVG.
     pub plots: Vec<String>,
+    /// Checksums of the step's runs and checks as the lesson had them, and of the runs that were measured.
+    #[serde(default)]
+    pub step_checksum: Option<u32>,
+    #[serde(default)]
+    pub runs_checksum: Option<u32>,
+}
+
+impl Outcome {
+    /// Whether it was measured on these runs, as far as it records.
+    pub fn is_of(&self, experiment: &Experiment) -> bool {
+        self.runs_checksum.is_none_or(|own| own == checksum(&link_of(experiment)))
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     pub prediction: Option<usize>,
+    /// That choice's text, by which it is found again if the choices are reordered.
+    #[serde(default)]
+    pub predicted: Option<String>,
     /// Whether the learner has made the step's change. The prediction is final from then on.
     pub changed: bool,
     pub written: String,
@@ -37,16 +52,28 @@ pub struct Record {
 pub struct Progress {
     pub version: u32,
     pub name: String,
-    /// Whether homework has begun, after which its name is fixed.
+    /// The name that gave the seed, if it has been corrected since.
+    #[serde(default)]
+    pub first_name: Option<String>,
+    /// Whether homework has begun.
     pub begun: bool,
     /// One past the last step is the closing page.
     pub step: usize,
     pub records: Vec<Record>,
 }
 
+/// What the learner is asked, in place of the step.
+#[derive(Clone, Debug)]
+pub enum Prompt {
+    /// With the name as it is being typed.
+    CorrectName(String),
+    Erase,
+}
+
 pub struct Course {
     pub lesson: Lesson,
     pub progress: Progress,
+    pub prompt: Option<Prompt>,
     /// As this course last read or wrote them.
     stored_records: Vec<Record>,
 }
@@ -57,18 +84,71 @@ fn checksum(text: &str) -> u32 {
     sum.sum()
 }
 
+/// The same wherever the files lie.
+fn link_of(experiment: &Experiment) -> String {
+    let mut experiment = experiment.clone();
+    experiment.files().for_each(|name| *name = file_name(name).to_owned());
+    experiment.to_link()
+}
+
+impl Step {
+    fn checksum(&self) -> u32 {
+        checksum(&[link_of(&self.stages[1])].iter().chain(self.checks.iter().map(|check| &check.text)).join("\n"))
+    }
+
+    fn explanation(&self, numbers: &[(String, String)]) -> String {
+        filled(&self.explain, |quantity| {
+            let value = numbers.iter().find(|(name, _)| *name == quantity.to_string());
+            format!("<data>{}</data>", value.map_or("", |(_, value)| value))
+        })
+    }
+}
+
+impl Record {
+    /// Follows a step that may have been edited. What the learner chose and wrote stays, and numbers that no longer hold go.
+    fn follow(&mut self, step: &Step) {
+        if let Some(text) = self.predicted.take() {
+            let choices = || step.choices.iter().map(String::as_str);
+            let meant = choices().find(|choice| *choice == text).or(nearest(&text, choices()));
+            self.prediction = choices().position(|choice| Some(choice) == meant);
+            self.changed &= self.prediction.is_some();
+        }
+        self.predicted = self.prediction.and_then(|choice| step.choices.get(choice).cloned());
+        let Some(outcome) = &mut self.outcome else { return };
+        let names = step.quantities().iter().map(ToString::to_string).collect_vec();
+        let has_all = names.iter().all(|name| outcome.numbers.iter().any(|(own, _)| own == name));
+        if has_all {
+            outcome.explanation = step.explanation(&outcome.numbers);
+            outcome.numbers.retain(|(name, _)| names.contains(name));
+        }
+        // Without a checksum there is no telling whether the step was edited, and the numbers are the learner's work.
+        let holds = outcome.step_checksum.is_none_or(|own| own == step.checksum() && has_all);
+        self.outcome.take_if(|_| !holds || !self.changed);
+    }
+}
+
 impl Course {
     pub fn new(lesson: Lesson) -> Self {
         let records = vec![Record::default(); lesson.steps.len()];
         Self {
             stored_records: records.clone(),
             progress: Progress { version: VERSION, begun: !lesson.homework, records, ..Progress::default() },
+            prompt: None,
             lesson,
         }
     }
 
-    /// Where its progress is stored. Mending a typo in the text does not lose it; changing the questions starts afresh.
+    /// Where its progress is stored. Each student's homework has a place of its own.
     pub fn storage_key(&self) -> String {
+        if self.lesson.homework { self.key_for(&self.progress.name) } else { self.lesson_key() }
+    }
+
+    pub fn key_for(&self, name: &str) -> String {
+        format!("{}-{:08x}", self.lesson_key(), Self::seed_for(name))
+    }
+
+    /// Mending a typo in the text does not lose it; changing the questions starts afresh.
+    pub fn lesson_key(&self) -> String {
         let questions = self.lesson.steps.iter().map(|step| format!("{} {}", step.ask, step.choices.len())).join("\n");
         let kind = if self.lesson.homework { "homework" } else { "lesson" };
         format!("normscope-{kind}-{:08x}", checksum(&format!("{}\n{questions}", self.lesson.title)))
@@ -82,11 +162,32 @@ impl Course {
             "it is for another lesson"
         );
         (self.stored_records, self.progress) = (progress.records.clone(), progress);
+        self.progress.records.iter_mut().zip(&self.lesson.steps).for_each(|(record, step)| record.follow(step));
         Ok(())
     }
 
     pub fn start_over(&mut self) {
-        self.progress = Self::new(self.lesson.clone()).progress;
+        *self = Self::new(self.lesson.clone());
+    }
+
+    pub fn predict(&mut self, choice: usize) {
+        let text = self.current().0.choices.get(choice).cloned();
+        if let Some(record) = self.record().filter(|record| !record.changed) {
+            (record.prediction, record.predicted) = (Some(choice), text);
+        }
+    }
+
+    /// Work that has been done keeps its seed.
+    pub fn correct_name(&mut self, name: String) {
+        let first = self.seed_name().to_owned();
+        let has_work = self.progress.records.iter().any(|record| record.changed);
+        self.progress.first_name =
+            Some(first).filter(|first| has_work && Self::seed_for(first) != Self::seed_for(&name));
+        self.progress.name = name;
+    }
+
+    pub fn seed_name(&self) -> &str {
+        self.progress.first_name.as_ref().unwrap_or(&self.progress.name)
     }
 
     /// The text to store. Steps that another tab has done meanwhile, and this one has not touched, are taken over.
@@ -122,20 +223,20 @@ impl Course {
         let (step, record) = self.current();
         let mut stage = step.stages[usize::from(record.changed)].clone();
         if self.lesson.homework && self.progress.begun {
-            stage.runs.iter_mut().for_each(|run| run.seed = Self::seed_for(&self.progress.name));
+            stage.runs.iter_mut().for_each(|run| run.seed = Self::seed_for(self.seed_name()));
         }
         stage
     }
 
     pub fn conclude(&mut self, history: &History, link: String, plots: Vec<String>) {
         let (step, _) = self.current();
+        let numbers =
+            step.quantities().iter().map(|quantity| (quantity.to_string(), quantity.written(history))).collect_vec();
         let outcome = Outcome {
-            explanation: filled(&step.explain, |quantity| format!("<data>{}</data>", quantity.written(history))),
-            numbers: step
-                .quantities()
-                .iter()
-                .map(|quantity| (quantity.to_string(), quantity.written(history)))
-                .collect(),
+            explanation: step.explanation(&numbers),
+            numbers,
+            step_checksum: Some(step.checksum()),
+            runs_checksum: Some(checksum(&link_of(&history.roster.experiment))),
             unmet: step
                 .checks
                 .iter()

@@ -5,9 +5,10 @@ use itertools::Itertools;
 use serde::Deserialize;
 use toml::Table;
 
-use super::claims::{Check, Quantity, quantities_in};
+use super::claims::{Check, Quantity, check_no_quantity, quantities_in};
 use crate::{
     experiment::{Action, Change, Edits, Experiment, Settings, Value, edit, edits_of, toml_table},
+    net::Architecture,
     spelling::excerpt,
     view::{Staging, View},
 };
@@ -87,7 +88,10 @@ pub enum Document {
 
 impl Document {
     pub fn parse(text: &str) -> Result<Self> {
-        let table = toml_table(text)?;
+        Self::from_table(toml_table(text)?, text)
+    }
+
+    fn from_table(table: Table, text: &str) -> Result<Self> {
         let is_lesson =
             table.contains_key("title") || table.get("step").is_some_and(|step| step.is_array() || step.is_table());
         if is_lesson {
@@ -102,9 +106,13 @@ impl Document {
     pub fn from_file(path: &std::path::Path) -> Result<Self> {
         let file = std::fs::File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
         let bytes = crate::data::read_within_limit(std::io::Read::take(file, 16 << 20));
-        let mut document = bytes
-            .and_then(|bytes| Self::parse(&encoding_rs::UTF_8.decode(&bytes).0))
-            .with_context(|| path.display().to_string())?;
+        let parse = |bytes: Vec<u8>| {
+            let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+            let mut table = toml_table(&text)?;
+            table.iter_mut().for_each(|(key, value)| find_own_data(key, value, &path.with_file_name("")));
+            Self::from_table(table, &text)
+        };
+        let mut document = bytes.and_then(parse).with_context(|| path.display().to_string())?;
         document.experiments().try_for_each(|experiment| experiment.place_beside(path))?;
         Ok(document)
     }
@@ -117,9 +125,27 @@ impl Document {
         own.into_iter().chain(steps.iter_mut().flat_map(|step| &mut step.stages))
     }
 
+    /// The names of the files that it reads.
+    pub fn files(&mut self) -> impl Iterator<Item = &mut String> {
+        self.experiments().flat_map(Experiment::files)
+    }
+
     /// Makes the edits in every run.
     pub fn edit(&mut self, edits: &Edits) -> Result<()> {
-        self.experiments().try_for_each(|experiment| experiment.edited(edits).map(|edited| *experiment = edited))
+        self.experiments().try_for_each(|experiment| experiment.overridden(edits).map(|edited| *experiment = edited))
+    }
+}
+
+/// Only a `data` that the file gives can mean the user's own, so this looks at the file and not at its settings.
+#[cfg(not(target_arch = "wasm32"))]
+fn find_own_data(key: &str, value: &mut toml::Value, folder: &std::path::Path) {
+    match value {
+        toml::Value::String(name) if key.eq_ignore_ascii_case("data") => {
+            crate::experiment::prefer_own_data(name, folder)
+        }
+        toml::Value::Array(items) => items.iter_mut().for_each(|item| find_own_data(key, item, folder)),
+        toml::Value::Table(table) => table.iter_mut().for_each(|(key, value)| find_own_data(key, value, folder)),
+        _ => {}
     }
 }
 
@@ -134,6 +160,9 @@ impl Lesson {
         let file: LessonFile =
             fields(table).context("a lesson has a `title`, and each of its steps starts with `[[step]]`")?;
         ensure!((1..=MOST_STEPS).contains(&file.step.len()), "a lesson has 1 to {MOST_STEPS} steps");
+        [("title", &file.title), ("paper", &file.paper), ("closing", &file.closing)]
+            .iter()
+            .try_for_each(|(key, text)| check_no_quantity(key, text))?;
         let (mut stage, mut steps) = (Experiment::from_table(file.experiment).context("`[experiment]`")?, Vec::new());
         for (number, table) in (1..).zip(file.step) {
             let step =
@@ -167,7 +196,25 @@ impl Step {
         if !file.view.contains_key("show") {
             view.push(edit("show", "proximity,statdiff,esm,training"));
         }
-        let staging = View::default().edited(&view).context("`view`")?.staging;
+        let View { staging, layer, awaited_entry, .. } = View::default().edited(&view).context("`view`")?;
+        ensure!(
+            awaited_entry.is_none_or(|entry| entry < after.runs.len()),
+            "`view`: `current`: this step has only {} runs",
+            after.runs.len()
+        );
+        let depth = check_runs(&after)?;
+        ensure!(layer < depth, "`view`: `layer`: there are only {depth} layers");
+        let texts = [
+            ("title", &file.title),
+            ("text", &file.text),
+            ("ask", &file.ask),
+            ("button", &file.button),
+            ("write", &file.write),
+        ];
+        texts
+            .into_iter()
+            .chain(file.choices.iter().map(|choice| ("choices", choice)))
+            .try_for_each(|(key, text)| check_no_quantity(key, text))?;
         ensure!(
             Staging { show: Vec::new(), ..staging } == View::default().staging,
             "`view`: `hide`, `lock`, `theme` and `text_size` belong to the page or the link, not to a step"
@@ -202,7 +249,13 @@ impl Step {
             forks,
         };
         quantities_in(&step.explain).context("`explain`")?;
-        step.quantities().iter().try_for_each(|quantity| named(&step.stages[1], &quantity.run).map(|_| ()))?;
+        for quantity in step.quantities() {
+            let specs = Experiment { runs: vec![named(&step.stages[1], &quantity.run)?.clone()] }.expand()?;
+            let outcomes =
+                specs.iter().map(|spec| quantity.check(&spec.settings.over_time()?, spec.settings.final_step()?));
+            // In a sweep, it is the mean over the cells that have it.
+            outcomes.reduce(Result::or).transpose().with_context(|| format!("`{{{quantity}}}`"))?;
+        }
         Ok(step)
     }
 
@@ -211,6 +264,27 @@ impl Step {
         let explained = quantities_in(&self.explain).unwrap_or_default().into_iter().map(|(_, quantity)| quantity);
         explained.chain(self.checks.iter().flat_map(Check::quantities).cloned()).unique().collect()
     }
+}
+
+/// Checks all that does not depend on the data, and returns the most layers that a run has.
+fn check_runs(experiment: &Experiment) -> Result<usize> {
+    let mut depth = 0;
+    for spec in experiment.expand()? {
+        let mut check = || {
+            for settings in spec.settings.over_time()? {
+                depth = depth.max(Architecture::outline(&settings)?.main_path().count());
+            }
+            let last = spec.settings.final_step()?;
+            match spec.settings.changes.iter().find(|change| change.step > last) {
+                Some(late) => {
+                    bail!("the change `{}` would never happen, since the run ends at step {last}", late.show())
+                }
+                None => Ok(()),
+            }
+        };
+        check().with_context(|| format!("run `{}`", spec.name))?;
+    }
+    Ok(depth)
 }
 
 fn named<'a>(experiment: &'a Experiment, name: &str) -> Result<&'a Settings> {

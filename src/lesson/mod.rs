@@ -8,6 +8,6 @@ mod rehearsal;
 
 pub use catalog::LESSONS;
 pub use claims::{Check, Quantity};
-pub use course::{Course, Outcome, Progress, Record};
+pub use course::{Course, Outcome, Progress, Prompt, Record};
 pub use file::{Document, Lesson, Step};
-pub use rehearsal::{Verdict, rehearse};
+pub use rehearsal::{Verdict, honest_ranges, rehearse};

@@ -5,9 +5,9 @@ use std::time::Duration;
 use anyhow::Result;
 use web_time::Instant;
 
-use super::Lesson;
+use super::{Lesson, Quantity};
 use crate::{
-    experiment::edit,
+    experiment::{Experiment, edit},
     lab::{Command, Desk},
 };
 
@@ -15,28 +15,65 @@ pub struct Verdict {
     /// The checks that failed, with their measurements, and any number that the explanation could not quote.
     pub failures: Vec<String>,
     /// Each quantity with its value.
-    pub numbers: Vec<String>,
+    pub numbers: Vec<(Quantity, Option<f64>)>,
     pub took: Duration,
+}
+
+/// For each step, each quantity and the range that 99 in 100 honest runs of this seed fall in.
+///
+/// Another processor, browser or GPU rounds differently, and training magnifies that. Nudging the rate and `eps` in
+/// their last digits does the same, so the lesson is repeated under such nudges.
+pub async fn honest_ranges(
+    desk: &mut Desk,
+    lesson: &Lesson,
+    seed: u64,
+) -> Result<Vec<Vec<(Quantity, Option<[f64; 2]>)>>> {
+    const REPEATS: usize = 12;
+    /// Student's t for 99% at 11 degrees of freedom, times sqrt(1 + 1/12) for one further run.
+    const REACH: f64 = 3.23;
+    let mut repeats = Vec::new();
+    for repeat in 0..REPEATS {
+        let (mut nudged, nudge) = (lesson.clone(), 1.0 + 2e-6 * repeat as f64);
+        for run in nudged.steps.iter_mut().flat_map(|step| &mut step.stages).flat_map(|stage| &mut stage.runs) {
+            (run.lr, run.eps) = (run.lr * nudge, run.eps * nudge);
+        }
+        repeats.push(rehearse(desk, &nudged, seed).await?);
+    }
+    let range = |step: usize, index: usize, quantity: &Quantity| {
+        let values =
+            repeats.iter().map(|verdicts| verdicts[step].numbers[index].1).collect::<Option<ndarray::Array1<f64>>>()?;
+        let (mean, reach, [least, most]) = (values.mean()?, REACH * values.std(1.0), quantity.limits());
+        Some([(mean - reach).max(least), (mean + reach).min(most)])
+    };
+    let of_step = |(step, verdict): (usize, &Verdict)| {
+        verdict
+            .numbers
+            .iter()
+            .enumerate()
+            .map(|(index, (quantity, _))| (quantity.clone(), range(step, index, quantity)))
+            .collect()
+    };
+    Ok(repeats[0].iter().enumerate().map(of_step).collect())
 }
 
 /// Returns a verdict for each step.
 pub async fn rehearse(desk: &mut Desk, lesson: &Lesson, seed: u64) -> Result<Vec<Verdict>> {
+    let seeded = |stage: &Experiment| stage.edited(&[edit("seed", seed)]);
+    let steps = lesson.steps.iter().map(|step| seeded(&step.stages[1])).collect::<Result<_>>()?;
+    desk.ask(Command::OpenLesson { first: seeded(&lesson.steps[0].stages[0])?, steps }).await?;
     let mut verdicts = Vec::new();
     for step in &lesson.steps {
         let start = Instant::now();
         for stage in &step.stages {
-            desk.ask(Command::Stage(stage.edited(&[edit("seed", seed)])?)).await?;
+            desk.ask(Command::Stage(seeded(stage)?)).await?;
             desk.finish().await?;
         }
         let failed =
             step.checks.iter().filter(|check| !check.holds(&desk.history)).map(|check| check.written(&desk.history));
         let absent = step.quantities().into_iter().filter(|quantity| quantity.measure(&desk.history).is_none());
         let failures = failed.chain(absent.map(|quantity| format!("{quantity} was not measured"))).collect();
-        let numbers = step
-            .quantities()
-            .iter()
-            .map(|quantity| format!("{quantity} = {}", quantity.written(&desk.history)))
-            .collect();
+        let numbers =
+            step.quantities().iter().map(|quantity| (quantity.clone(), quantity.measure(&desk.history))).collect();
         verdicts.push(Verdict { failures, numbers, took: start.elapsed() });
     }
     Ok(verdicts)

@@ -95,6 +95,11 @@ impl Architecture {
         Ok(builder.net)
     }
 
+    /// The layers that these settings give on any images that are large enough.
+    pub fn outline(settings: &Settings) -> Result<Self> {
+        Self::new(settings, ImageShape { height: 4096, width: 4096, channels: 3 }, 2)
+    }
+
     /// The layers that diagnostics number, from the input on.
     pub fn main_path(&self) -> impl Iterator<Item = &Layer> {
         self.layers.iter().filter(|layer| layer.is_main())

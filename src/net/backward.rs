@@ -90,9 +90,7 @@ impl Planner<'_> {
             weight_decay: settings.weight_decay as f32,
         };
         let writes = [parameters.values, parameters.first_moments, parameters.second_moments].map(in_blocks);
-        (
-            gradients,
-            Op::new(Kernel::Update(rule), blocks, &[gradients, in_blocks(parameters.rates), self.controls], &writes),
-        )
+        let reads = [gradients, in_blocks(parameters.rates), in_blocks(parameters.tensors), self.controls];
+        (gradients, Op::new(Kernel::Update(rule), blocks, &reads, &writes))
     }
 }

@@ -9,7 +9,81 @@ use ndarray::ArrayD;
 use safetensors::{Dtype, SafeTensors, tensor::TensorView};
 
 use super::{Architecture, Owner, Role, TensorKey, Weights};
-use crate::{norm::Affine, spelling::excerpt};
+use crate::{
+    data::name_without_folder,
+    experiment::{Edits, Key, Settings, edit, is_built_in, read_link, write_link},
+    norm::Affine,
+    spelling::{excerpt, some_of},
+};
+
+/// Where a file's metadata holds the [`NETWORK_KEYS`] that it was saved under, as a link.
+pub const NETWORK_NOTE: &str = "normscope.network";
+/// What decides the function that a set of weights computes.
+pub const NETWORK_KEYS: [&str; 12] = [
+    "net",
+    "widths",
+    "blocks",
+    "stem_stride",
+    "cardinality",
+    "norm",
+    "shortcut_norm",
+    "xbn",
+    "xbn_norm",
+    "xbn_every",
+    "xbn_stages",
+    "eps",
+];
+
+/// Those, and the images that it was meant for and is standardized by.
+fn saved_keys() -> impl Iterator<Item = &'static str> {
+    NETWORK_KEYS.into_iter().chain(["data", "image_size", "train_size"])
+}
+
+fn network_of(settings: &Settings) -> Edits {
+    // The user's folders stay out of it.
+    let data = if is_built_in(&settings.data) { settings.data.clone() } else { name_without_folder(&settings.data) };
+    let settings = Settings { data, ..settings.clone() };
+    saved_keys().map(|name| edit(name, Key::find(name).expect("they are keys").text(&settings))).collect()
+}
+
+/// The keys in a file's [`NETWORK_NOTE`], which may have been written by anyone.
+pub fn network_in(note: &str) -> Result<Edits> {
+    let edits = read_link(note)?.into_iter().filter(|(key, _)| saved_keys().contains(key.as_str())).collect_vec();
+    Settings::default().edited(&edits).context("its metadata").map(|_| edits)
+}
+
+/// How the network that a file was saved from differs from this one, as far as the file tells.
+pub fn difference_from_saved(bytes: &[u8], net: &Architecture, settings: &Settings) -> Option<String> {
+    let (_, header) = SafeTensors::read_metadata(bytes).ok()?;
+    let Some(note) = header.metadata().as_ref().and_then(|notes| notes.get(NETWORK_NOTE)) else {
+        let has = |owner, role| header.info(&name((owner, role), true)).is_some();
+        let differs = |layer: &&super::Layer| {
+            let stages = &layer.description.stages;
+            has(layer.owner, Role::RunningMean) != layer.description.estimated_channels().is_some()
+                || has(layer.owner, Role::MeanLogits) != layer.description.switch().is_some()
+                || has(layer.owner, Role::Scale) != stages.iter().any(|stage| matches!(stage.affine, Affine::Group(_)))
+        };
+        let layers = net.layers.iter().filter(differs).map(|layer| layer.owner.to_string()).collect_vec();
+        return (!layers.is_empty())
+            .then(|| format!("was saved under other normalizers than this run has in {}", some_of(&layers)));
+    };
+    let saved = Settings::default().edited(&network_in(note).ok()?).ok()?;
+    // Two lists can spell the same normalizers.
+    let norms = |settings| {
+        Architecture::outline(settings).ok().map(|net| net.layers.iter().map(|layer| layer.norm).collect_vec())
+    };
+    let has_same_norms = norms(&saved).is_some() && norms(&saved) == norms(settings);
+    let is_moot = |key: &str| has_same_norms && (key.ends_with("norm") || key.starts_with("xbn"));
+    let pairs = network_of(&saved)
+        .into_iter()
+        .zip(network_of(settings))
+        .filter(|(saved, own)| saved != own && !is_moot(&saved.0));
+    let (saved, own): (Edits, Edits) = pairs.unzip();
+    let list = |edits: &Edits| {
+        edits.iter().map(|(key, value)| format!("{key} {}", if value.is_empty() { "none" } else { value })).join(", ")
+    };
+    (!saved.is_empty()).then(|| format!("was saved with {}, and this run has {}", list(&saved), list(&own)))
+}
 
 fn prefix(owner: Owner) -> String {
     match owner {
@@ -40,7 +114,7 @@ fn name((owner, role): TensorKey, is_bcn: bool) -> String {
 }
 
 impl Weights {
-    pub fn to_safetensors(&self, net: &Architecture) -> Result<Vec<u8>> {
+    pub fn to_safetensors(&self, net: &Architecture, settings: &Settings) -> Result<Vec<u8>> {
         let estimating = net.layers.iter().filter(|layer| layer.description.estimated_channels().is_some());
         let estimating = estimating.map(|layer| layer.owner).collect_vec();
         let saved = self.tensors.iter().filter(|((owner, role), _)| !role.is_estimate() || estimating.contains(owner));
@@ -53,7 +127,8 @@ impl Weights {
             views
                 .push((name(*key, is_bcn), TensorView::new(Dtype::F32, shape.to_vec(), bytemuck::cast_slice(values))?));
         }
-        Ok(safetensors::serialize(views, None)?)
+        let notes = [(NETWORK_NOTE.to_owned(), write_link(&network_of(settings)))];
+        Ok(safetensors::serialize(views, Some(notes.into()))?)
     }
 
     /// Reads the file as a live swap would treat it: the convolutions and the head must fit,

@@ -63,14 +63,12 @@ constants! {
 
     /// The controls hold what changes from step to step: the learning rate,
     RATE = 0;
-    /// Adam's two bias corrections,
-    FIRST_CORRECTION = 1;
-    SECOND_CORRECTION = 2;
     /// a whole number below 2^24 that keys dropout,
-    DROPOUT_KEY = 3;
-    /// and 0 on a step's first batch, else 1.
-    CONTINUES = 4;
-    CONTROL_FLOATS = 8;
+    DROPOUT_KEY = 1;
+    /// 0 on a step's first batch, else 1,
+    CONTINUES = 2;
+    /// and from here on, Adam's two bias corrections for each tensor.
+    CORRECTIONS = 4;
 }
 
 /// Added to a filter's variance in Weight Standardization.

@@ -13,7 +13,7 @@ mod weights;
 
 pub use architecture::{Architecture, Layer, Owner};
 pub use buffers::{Slice, Span};
-pub use checkpoint::{floats, key_from_name, key_name};
+pub use checkpoint::{NETWORK_KEYS, NETWORK_NOTE, difference_from_saved, floats, key_from_name, key_name, network_in};
 pub use forward::{LayerBuffers, Pass};
 pub use op::{Conv, Head, Kernel, Normalize, Op, Rule, Shape};
 pub use parameters::{Parameters, Placement, Store};

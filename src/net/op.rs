@@ -153,7 +153,7 @@ pub enum Kernel {
     FilterGrad { conv: Conv, standardize: bool, partials: usize },
     /// `gradients, controls -> total`
     Accumulate { weight: f32 },
-    /// `gradients, rates, controls -> parameters, first moments, second moments`
+    /// `gradients, rates, tensors, controls -> parameters, first moments, second moments`
     Update(Rule),
 }
 

@@ -6,7 +6,7 @@ use super::{
     Architecture, Conv, Op, Parameters, Pass, Slice,
     buffers::Buffers,
     forward::Purpose,
-    layout::{CONTROL_FLOATS, stage_table},
+    layout::{CORRECTIONS, stage_table},
 };
 use crate::{
     data::InputLayout,
@@ -121,6 +121,7 @@ impl Plan {
         target: Target,
     ) -> Result<Self> {
         Self::check_budget(Self::footprint(net, settings, probe_size))?;
+        net.layers.iter().try_for_each(|layer| layer.description.check_size())?;
         let net = padded(net, target);
         let input_layout = match settings.net {
             Family::Mlp => InputLayout::Flat { len: net.input.pitch },
@@ -128,7 +129,7 @@ impl Plan {
         };
         let mut buffers = Buffers::default();
         let parameters = Parameters::new(&net, &mut buffers);
-        let controls = buffers.whole(CONTROL_FLOATS);
+        let controls = buffers.whole((CORRECTIONS + 2 * parameters.placements.len()).next_multiple_of(4));
         let mut planner = Planner { net: &net, settings, target, buffers, parameters, controls };
         let mut programs = [(); 8].map(|()| Vec::new());
         let [learn_ops, update_ops, survey_ops, prepare_ops, running_ops, exact_ops, batches_ops, watch_ops] =

@@ -66,12 +66,14 @@ pub struct Tensor {
     /// The optimizer's state: SGD's velocity, or Adam's two moments.
     pub first_moment: ArrayD<f32>,
     pub second_moment: ArrayD<f32>,
+    /// The steps that have gone into the moments. A tensor that a swap adds starts at 0.
+    pub updates: u64,
 }
 
 impl From<ArrayD<f32>> for Tensor {
     fn from(value: ArrayD<f32>) -> Self {
         let zeros = ArrayD::zeros(value.raw_dim());
-        Self { value, first_moment: zeros.clone(), second_moment: zeros }
+        Self { value, first_moment: zeros.clone(), second_moment: zeros, updates: 0 }
     }
 }
 

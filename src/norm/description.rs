@@ -5,6 +5,8 @@
 
 use std::ops::Range;
 
+use anyhow::{Result, ensure};
+
 /// Where a pool's mean and variance come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Source {
@@ -84,6 +86,19 @@ pub struct Description {
 }
 
 impl Description {
+    pub const MOST_STAGES: usize = 2;
+
+    /// The parameters' rows and the shaders' arguments have room for only so much.
+    pub fn check_size(&self) -> Result<()> {
+        ensure!(
+            self.stages.len() <= Self::MOST_STAGES
+                && self.stages.iter().all(|stage| stage.pools.len() <= Stage::MOST_POOLS),
+            "a normalizer has at most {} stages of {} pools",
+            Self::MOST_STAGES,
+            Stage::MOST_POOLS
+        );
+        Ok(())
+    }
     pub fn pools(&self) -> impl Iterator<Item = &Pool> {
         self.stages.iter().flat_map(|stage| &stage.pools)
     }

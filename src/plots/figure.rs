@@ -131,11 +131,13 @@ pub struct Axis {
     pub meaning: Meaning,
     /// Values that stay in view, besides all the data.
     pub includes: Vec<f64>,
+    /// What the counted things are called, where they have names.
+    pub names: Vec<String>,
 }
 
 impl Axis {
     pub fn new(title: impl Into<String>, scale: Scale, includes: &[f64]) -> Self {
-        Self { title: title.into(), scale, meaning: Meaning::Value, includes: includes.into() }
+        Self { title: title.into(), scale, meaning: Meaning::Value, includes: includes.into(), names: Vec::new() }
     }
 
     pub fn counting(title: &str, meaning: Meaning, count: usize) -> Self {

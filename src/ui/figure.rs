@@ -79,16 +79,25 @@ pub fn show(ui: &mut Ui, id: impl std::hash::Hash + std::fmt::Debug, figure: &Fi
         ))
         .label_formatter(|hover| match hover {
             HoverPosition::NearDataPoint { plot_name, position, .. } if !plot_name.is_empty() => Some(format!(
-                "{plot_name}\n{} at {} {}",
+                "{plot_name}\n{} at {} {}{}",
                 label(&figure.y.scale, position.y),
                 figure.x.title,
-                label(&figure.x.scale, position.x)
+                label(&figure.x.scale, position.x),
+                figure
+                    .x
+                    .names
+                    .get((position.x.round() as usize).wrapping_sub(1))
+                    .map(|name| format!("\n{name}"))
+                    .unwrap_or_default()
             )),
             _ => None,
         });
     let shown = plot.show(ui, |plot| {
         plot.set_plot_bounds(PlotBounds::from_min_max([x_range[0], y_range[0]], [x_range[1], y_range[1]]));
         figure.marks.iter().for_each(|mark| add(plot, figure, mark, if is_large { 5.5 } else { 3.2 }));
+    });
+    shown.response.widget_info(|| {
+        egui::WidgetInfo::labeled(egui::Role::Figure, true, format!("{} by {}", figure.y.title, figure.x.title))
     });
     ui.painter().set(backdrop, behind(figure, &shown.transform));
     write_labels(ui, figure, &shown.transform, text_size);
@@ -219,13 +228,10 @@ fn write_labels(ui: &Ui, figure: &Figure, transform: &PlotTransform, size: f32) 
                 );
             }
             Mark::Label { at, text, color } => {
-                painter.text(
-                    transform.position_from_point(&(*at).into()) - vec2(0.0, size / 2.5),
-                    Align2::CENTER_BOTTOM,
-                    text,
-                    font.clone(),
-                    *color,
-                );
+                let text = painter.layout_no_wrap(text.clone(), font.clone(), *color);
+                let foot = transform.position_from_point(&(*at).into()) - vec2(0.0, size / 2.5);
+                let left = (foot.x - text.size().x / 2.0).min(frame.right() - text.size().x).max(frame.left());
+                painter.galley(pos2(left, foot.y - text.size().y), text, *color);
             }
             _ => {}
         }

@@ -205,12 +205,9 @@ fn feature_maps(ui: &mut Ui, frame: &mut Frame<'_>, inspection: &Inspection, cho
             ui.painter().rect_stroke(rect, 0.0, Stroke::new(1.5, palette.text), egui::StrokeKind::Outside);
         }
         let name = format!("Channel {}", map + 1);
-        if ui
-            .interact(rect, ui.scope_id().with(map), Sense::click())
-            .accessible_name(&name)
-            .on_hover_text(name)
-            .clicked()
-        {
+        let response = ui.interact(rect, ui.scope_id().with(map), Sense::click());
+        response.widget_info(|| egui::WidgetInfo::selected(egui::Role::Button, true, map == chosen, &name));
+        if response.on_hover_text(name).clicked() {
             frame.view.channel = map;
         }
     }

@@ -7,6 +7,7 @@ mod figure;
 mod findings;
 mod frame;
 mod inspector;
+mod listing;
 mod model;
 mod network;
 mod notices;
@@ -21,3 +22,4 @@ mod toolbar;
 mod widgets;
 
 pub use app::App;
+pub use listing::{Widget, list_widgets};

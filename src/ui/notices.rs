@@ -1,79 +1,114 @@
-//! Messages: waiting, errors, and a run that has stopped.
+//! Messages: waiting, errors, files that are needed or being read, and a run that has stopped.
 
-use egui::{Align2, Area, CentralPanel, Id, Margin, RichText, Stroke, Ui, vec2};
+use egui::{Align2, Area, CentralPanel, Color32, Id, Margin, ProgressBar, RichText, Stroke, Ui, vec2};
 
-use super::{frame::Frame, theme, toolbar};
+use super::{frame::Frame, sheet, theme, toolbar};
 use crate::{
-    client::{Client, Wish},
-    lab::{Command, Status},
+    client::{Client, Item, Reading, Wish},
+    lab::{Command, RunInfo},
 };
+
+struct Notice {
+    title: String,
+    message: String,
+    color: Color32,
+    progress: Option<f32>,
+    buttons: Vec<Item>,
+}
+
+fn notices(ui: &Ui, client: &Client, stopped: Option<&RunInfo>) -> Vec<Notice> {
+    let palette = theme::palette(ui);
+    let notice = |title: &str, message: &str, color, buttons| Notice {
+        title: title.to_owned(),
+        message: message.to_owned(),
+        color,
+        progress: None,
+        buttons,
+    };
+    let is_open = !client.history.roster.runs.is_empty();
+    let dismiss = || Vec::from_iter(is_open.then(|| Item::new("Dismiss", Wish::Dismiss)));
+    let reading = client.reading().map(|Reading { name, share, .. }| Notice {
+        progress: Some(*share),
+        ..notice(&format!("Reading {name}"), "", palette.accent, vec![Item::new("Cancel", Wish::CancelReading)])
+    });
+    let error = client.error.as_ref().map(|message| match (client.awaits_file(), is_open) {
+        (true, _) => notice("A file is needed", message, palette.accent, [client.file_request(), dismiss()].concat()),
+        (_, true) => notice("Nothing was changed", message, palette.bad, dismiss()),
+        (_, false) => notice("This could not be opened", message, palette.bad, Vec::new()),
+    });
+    let stopped = stopped.map(|info| {
+        let message = format!("“{}” {}.", info.name, info.status.trouble().unwrap_or_default());
+        let (message, button) = match info.cure() {
+            Some(cure) => (
+                format!("{message} {}", cure.advice),
+                Item::new(format!("Go back, {}", cure.label), Wish::Command(Command::Recover(info.id))),
+            ),
+            None => (message, Item::new("Start again", Wish::Command(Command::Reset))),
+        };
+        notice("The run has stopped", &message, palette.bad, vec![button])
+    });
+    let fatal =
+        client.history.fatal.as_ref().map(|message| notice("The lab has stopped", message, palette.bad, Vec::new()));
+    let note = client.notice.as_ref().map(|message| notice("Please note", message, palette.warn, dismiss()));
+    [fatal, reading, error, note, stopped].into_iter().flatten().collect()
+}
+
+fn show(ui: &mut Ui, notice: Notice, wishes: &mut Vec<Wish>) {
+    let border =
+        egui::Frame::popup(ui.style()).stroke(Stroke::new(1.5, notice.color)).inner_margin(Margin::symmetric(12, 9));
+    border.show(ui, |ui| {
+        ui.label(theme::strong(notice.title, 13.0).color(notice.color));
+        if let Some(share) = notice.progress {
+            ui.add(ProgressBar::new(share).desired_height(8.0).fill(notice.color));
+        }
+        if !notice.message.is_empty() {
+            ui.add(egui::Label::new(RichText::new(notice.message)).selectable(true));
+        }
+        if !notice.buttons.is_empty() {
+            sheet::buttons(ui, notice.buttons, wishes);
+        }
+    });
+}
+
+fn area(ui: &Ui, top: f32, add: &mut dyn FnMut(&mut Ui)) {
+    let width = (ui.ctx().content_rect().width() - 50.0).min(560.0);
+    let area = Area::new(Id::unique("notices")).anchor(Align2::CENTER_TOP, vec2(0.0, top)).order(egui::Order::Middle);
+    area.default_width(width).show(ui.ctx(), |ui| {
+        ui.set_max_width(width);
+        add(ui);
+    });
+}
 
 /// The whole screen, until there is a run to show.
 pub fn waiting(ui: &mut Ui, client: &Client, wishes: &mut Vec<Wish>) {
+    let (mut notices, top) = (notices(ui, client, None), 0.3 * ui.available_height());
     CentralPanel::default().show(ui, |ui| {
         ui.vertical_centered(|ui| {
-            ui.add_space(ui.available_height() * 0.35);
+            ui.add_space(top);
             ui.label(theme::strong("normscope", 22.0));
-            match (&client.history.fatal, &client.error) {
-                (Some(message), _) => _ = ui.colored_label(theme::palette(ui).bad, message),
-                (None, Some(message)) => {
-                    ui.colored_label(theme::palette(ui).bad, message);
-                    toolbar::experiments(ui, wishes);
-                }
-                (None, None) => _ = ui.label(theme::muted(ui, "Starting the lab…")),
+            if notices.is_empty() {
+                ui.label(theme::muted(ui, "Starting the lab…"));
             }
         });
+    });
+    area(ui, top + 56.0, &mut |ui| {
+        notices.drain(..).for_each(|notice| show(ui, notice, wishes));
+        if client.error.is_some() && client.history.fatal.is_none() {
+            ui.add_space(6.0);
+            ui.horizontal_wrapped(|ui| {
+                ui.label(theme::muted(ui, "Or open something else:"));
+                toolbar::experiments(ui, wishes);
+                toolbar::files(ui, wishes, false);
+            });
+        }
     });
 }
 
 pub fn floating(ui: &Ui, frame: &mut Frame<'_>) {
-    let client = frame.client;
-    let stopped = frame
-        .lineup
-        .focus()
-        .members
-        .iter()
-        .map(|member| member.info)
-        .find(|info| info.cell.is_empty() && info.status.trouble().is_some());
-    if client.error.is_none() && client.notice.is_none() && client.history.fatal.is_none() && stopped.is_none() {
-        return;
+    let mut members = frame.lineup.focus().members.iter().map(|member| member.info);
+    let mut notices =
+        notices(ui, frame.client, members.find(|info| info.cell.is_empty() && info.status.trouble().is_some()));
+    if !notices.is_empty() {
+        area(ui, 84.0, &mut |ui| notices.drain(..).for_each(|notice| show(ui, notice, frame.wishes)));
     }
-    let (palette, width) = (frame.lineup.palette, (ui.ctx().content_rect().width() - 50.0).min(560.0));
-    let border =
-        egui::Frame::popup(ui.style()).stroke(Stroke::new(1.5, palette.bad)).inner_margin(Margin::symmetric(12, 9));
-    Area::new(Id::unique("notices"))
-        .anchor(Align2::CENTER_TOP, vec2(0.0, 84.0))
-        .order(egui::Order::Middle)
-        .default_width(width)
-        .show(ui.ctx(), |ui| {
-            ui.set_max_width(width);
-            let mut notice = |title: &str, message: &str, button: Option<&str>| {
-                let shown = border.show(ui, |ui| {
-                    ui.label(theme::strong(title, 13.0).color(palette.bad));
-                    ui.add(egui::Label::new(RichText::new(message)).selectable(true));
-                    button.is_some_and(|button| ui.button(button).clicked())
-                });
-                shown.inner
-            };
-            if let Some(message) = &client.history.fatal {
-                notice("The lab has stopped", message, None);
-            }
-            if client.error.as_ref().is_some_and(|message| notice("Nothing was changed", message, Some("Dismiss"))) {
-                frame.wishes.push(Wish::Dismiss);
-            }
-            if client.notice.as_ref().is_some_and(|message| notice("Please note", message, Some("Dismiss"))) {
-                frame.wishes.push(Wish::Dismiss);
-            }
-            if let Some(info) = stopped {
-                let message = format!("“{}” {}.", info.name, info.status.trouble().unwrap_or_default());
-                let has_diverged = matches!(info.status, Status::Diverged { .. });
-                if notice(
-                    "The run has stopped",
-                    &message,
-                    Some(if has_diverged { "Go back, with a tenth of the rate" } else { "Start again" }),
-                ) {
-                    frame.send(if has_diverged { Command::Recover(info.id) } else { Command::Reset });
-                }
-            }
-        });
 }

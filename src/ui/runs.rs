@@ -58,6 +58,7 @@ fn chip(ui: &mut Ui, frame: &mut Frame<'_>, series: &Series<'_>) {
     let hint =
         format!("{}\nClick to edit this run. Right-click or press and hold to show or hide it.", series.difference);
     let response = ui.add(button).accessible_name(format!("Run {}", series.name)).on_hover_text(hint.trim());
+    ui.ctx().accesskit_node_builder(response.id, |node| node.set_toggled(is_focus.into()));
     if response.clicked() {
         frame.view.choices.focus = Some(info.id);
     }

@@ -50,7 +50,17 @@ fn show(ui: &mut Ui, sheet: Sheet, wishes: &mut Vec<Wish>) {
 
 /// Adds a widget for each item, and passes on the wish of one that is clicked.
 fn items(ui: &mut Ui, items: Vec<Item>, wishes: &mut Vec<Wish>, add: impl Fn(&mut Ui, &Item) -> egui::Response) {
-    wishes.extend(items.into_iter().filter(|item| add(ui, item).clicked() && item.enabled).map(|item| item.wish));
+    // A move in a lesson puts another button under the pointer, which the rest of a double click is not meant for.
+    let is_pressed = |item: &Item| {
+        let response = add(ui, item);
+        let is_repeat = matches!(item.wish, Wish::Learn(_)) && (response.double_clicked() || response.triple_clicked());
+        response.clicked() && item.enabled && !is_repeat
+    };
+    wishes.extend(items.into_iter().filter(is_pressed).map(|item| item.wish));
+}
+
+pub fn buttons(ui: &mut Ui, buttons: Vec<Item>, wishes: &mut Vec<Wish>) {
+    ui.horizontal_wrapped(|ui| items(ui, buttons, wishes, button));
 }
 
 fn button(ui: &mut Ui, item: &Item) -> egui::Response {
@@ -92,7 +102,7 @@ fn part(ui: &mut Ui, part: Part, wishes: &mut Vec<Wish>) {
                 items(ui, toggles, wishes, |ui, item| ui.checkbox(&mut { item.on }, &item.label))
             });
         }
-        Part::Buttons(buttons) => _ = ui.horizontal_wrapped(|ui| items(ui, buttons, wishes, button)),
+        Part::Buttons(own) => buttons(ui, own, wishes),
         Part::Field { label, field, mut text, button: submit } => {
             ui.label(theme::strong(&label, BODY));
             let edit =
@@ -117,22 +127,23 @@ fn part(ui: &mut Ui, part: Part, wishes: &mut Vec<Wish>) {
         }
         Part::Table(caption, rows) => {
             ui.label(theme::strong(caption, 13.0));
-            table(ui, &rows);
+            table(ui, &rows, &mut |ui, heading| _ = ui.add(Label::new(theme::strong(heading, 12.0)).extend()));
         }
     }
 }
 
 /// The first row holds the headings.
-pub fn table(ui: &mut Ui, rows: &[Vec<String>]) {
+pub fn table(ui: &mut Ui, rows: &[Vec<String>], heading: &mut dyn FnMut(&mut Ui, &str)) {
     egui::Grid::new("table").striped(true).spacing([14.0, 2.0]).min_row_height(17.0).min_col_width(10.0).show(
         ui,
         |ui| {
             for (index, row) in rows.iter().enumerate() {
                 for cell in row {
-                    ui.add(
-                        Label::new(if index == 0 { theme::strong(cell, 12.0) } else { RichText::new(cell).size(12.0) })
-                            .extend(),
-                    );
+                    if index == 0 {
+                        heading(ui, cell);
+                    } else {
+                        ui.add(Label::new(RichText::new(cell).size(12.0)).extend());
+                    }
                 }
                 ui.end_row();
             }

@@ -24,7 +24,7 @@ type Menu = fn(&mut Ui, &mut Frame<'_>);
 const MENUS: [(&str, Menu); 5] = [
     ("menus", lessons),
     ("menus", |ui, frame| experiments(ui, frame.wishes)),
-    ("menus", files),
+    ("menus", |ui, frame| files(ui, frame.wishes, true)),
     ("menus", display),
     ("share", |ui, frame| {
         frame.wishes.extend(ui.button("Share").clicked().then(|| Wish::Share(Some(frame.client.sharing_now()))))
@@ -133,15 +133,18 @@ pub fn experiments(ui: &mut Ui, wishes: &mut Vec<Wish>) {
     });
 }
 
-fn files(ui: &mut Ui, frame: &mut Frame<'_>) {
+pub fn files(ui: &mut Ui, wishes: &mut Vec<Wish>, can_save: bool) {
     menu(ui, "File", &mut |ui| {
         for (label, folder) in
             [("Open an experiment, lesson, lab, data or model…", false), ("Open a folder of data…", true)]
         {
-            frame.wishes.extend(ui.button(label).clicked().then_some(Wish::Choose { folder }));
+            wishes.extend(ui.button(label).clicked().then_some(Wish::Choose { folder }));
+        }
+        if !can_save {
+            return;
         }
         ui.separator();
-        frame.wishes.extend(
+        wishes.extend(
             Export::MENU
                 .into_iter()
                 .filter(|(label, _)| ui.button(*label).clicked())

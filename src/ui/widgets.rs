@@ -11,10 +11,12 @@ use crate::plots::{Dash, Pen, Swatch};
 /// A button that shows a value and opens a list. `name` is what a screen reader or a test calls it.
 pub fn dropdown(ui: &mut Ui, name: &str, text: RichText, width: f32, list: &mut dyn FnMut(&mut Ui)) -> Response {
     let arrow = RichText::new("▼").size(7.0).color(theme::palette(ui).muted);
+    let value = text.text().to_owned();
     let button = ui.allocate_ui(vec2(width, 22.0), |ui| {
         ui.add(Button::new(text).right_text(arrow).truncate().min_size(vec2(width, 22.0)))
     });
     let response = button.inner.accessible_name(name);
+    ui.ctx().accesskit_node_builder(response.id, |node| node.set_value(value));
     Popup::menu(&response).close_behavior(PopupCloseBehavior::CloseOnClickOutside).show(|ui| {
         egui::ScrollArea::vertical().max_height(ui.ctx().content_rect().height() - 60.0).show(ui, list);
     });

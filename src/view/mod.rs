@@ -62,6 +62,8 @@ pub struct View {
     pub awaited_entry: Option<usize>,
     pub sweep_metric: usize,
     pub sweep_as_map: Option<bool>,
+    /// The column that a checkpoint's table is sorted by.
+    pub model_sort: &'static str,
 }
 
 impl Default for View {
@@ -85,6 +87,7 @@ impl Default for View {
             awaited_entry: None,
             sweep_metric: 0,
             sweep_as_map: None,
+            model_sort: "layer",
         }
     }
 }

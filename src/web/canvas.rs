@@ -6,8 +6,10 @@ use std::{
 };
 
 use egui::Event;
-use normscope::{client::Client, ui::App};
-use serde_json::json;
+use normscope::{
+    client::Client,
+    ui::{App, Widget, list_widgets},
+};
 use wasm_bindgen::JsValue;
 use web_sys::HtmlCanvasElement;
 
@@ -23,9 +25,11 @@ pub struct Shared {
     pub is_touched: Cell<bool>,
     pub magnification: Cell<f32>,
     /// What the last frame drew and how long it took, since a canvas tells a page nothing.
-    pub widgets: RefCell<Vec<serde_json::Value>>,
+    pub widgets: RefCell<Vec<Widget>>,
     pub seconds: Cell<f32>,
     pub frames: Cell<u32>,
+    /// Set by a test, to see what the page does after a panic.
+    pub panics: Cell<bool>,
 }
 
 struct Canvas {
@@ -50,19 +54,15 @@ impl eframe::App for Canvas {
         shared.seconds.set(frame.info().cpu_usage.unwrap_or_default());
         shared.frames.update(|count| count + 1);
         self.app.magnification = shared.magnification.get();
-        if self.app.show(ui, &mut shared.client.borrow_mut()) {
+        let client = &mut shared.client.borrow_mut();
+        assert!(!shared.panics.get(), "a test asked for this");
+        if self.app.show(ui, client) {
             shared.host.changed();
         }
     }
 
     fn output_hook(&mut self, context: &egui::Context, output: &mut egui::FullOutput) {
-        let Some(tree) = &output.platform_output.accesskit_update else { return };
-        let described = tree.nodes.iter().filter_map(|(_, node)| {
-            let (label, bounds) = (node.label().or(node.value())?, node.bounds()?);
-            let [x, y, width, height] = [bounds.x0, bounds.y0, bounds.width(), bounds.height()].map(|points| points * f64::from(context.zoom_factor()));
-            Some(json!({ "label": label, "x": x, "y": y, "width": width, "height": height, "disabled": node.is_disabled() }))
-        });
-        self.shared.widgets.replace(described.collect());
+        list_widgets(context, output).into_iter().for_each(|widgets| _ = self.shared.widgets.replace(widgets));
     }
 }
 

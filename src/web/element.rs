@@ -11,7 +11,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use normscope::{
-    client::{Client, FileKind, Opening, Part, Sheet, Wish},
+    client::{Client, FileKind, Opening, Part, Picked, Sheet, Wish, group_files},
     experiment::{Action, Edits, Experiment, Key, Value, edit},
     lab::{Command, Event},
     lesson::Document,
@@ -24,7 +24,7 @@ use web_sys::HtmlCanvasElement;
 use super::{
     canvas::{self, Shared},
     files::to_js,
-    page::PageHost,
+    page::{PageHost, parse_document},
 };
 
 #[wasm_bindgen]
@@ -50,10 +50,16 @@ fn scene(name: &str) -> Result<Experiment> {
     Experiment::from_toml(SCENES.iter().find(|scene| scene.file == name).with_context(names)?.toml)
 }
 
-/// Whether a dropped file is data, and so belongs with the others that were dropped.
-#[wasm_bindgen(js_name = isData)]
-pub fn is_data(name: &str) -> bool {
-    FileKind::of(name) == FileKind::Data
+/// Takes `[name, the paths in it if it is a folder]` pairs as JSON, and returns the groups to open.
+#[wasm_bindgen(js_name = groupFiles)]
+pub fn group_dropped(items: &str) -> Result<String, JsError> {
+    let picked = |(name, paths): (String, Option<Vec<String>>)| Picked {
+        kind: paths.map_or(FileKind::of(&name), |paths| FileKind::of_folder(&paths)),
+        name,
+    };
+    Ok(serde_json::to_string(&group_files(
+        &serde_json::from_str::<Vec<_>>(items)?.into_iter().map(picked).collect_vec(),
+    ))?)
 }
 
 /// Methods that return a number return a ticket, which a reply from [`Scope::receive`] will carry.
@@ -71,6 +77,7 @@ impl Scope {
             widgets: RefCell::default(),
             seconds: Cell::default(),
             frames: Cell::default(),
+            panics: Cell::default(),
         };
         Self { shared: Rc::new(shared), runner: OnceLock::new(), sheets: RefCell::default() }
     }
@@ -123,13 +130,31 @@ impl Scope {
     ) -> Result<u32, JsError> {
         self.with_client(|client| {
             let fallback = match file {
-                Some(text) => Document::parse(&text).with_context(|| address.clone().unwrap_or("`src`".to_owned()))?,
+                Some(text) => parse_document(&text, address.as_deref().unwrap_or("`src`"))?,
                 None => Document::Experiment(scene_name.as_deref().map(scene).transpose()?.unwrap_or_default()),
             };
             let opening =
                 Opening::of_link(Link::parse(link).context("the link")?, fallback, edits_from(edits)?, plays)?;
-            Ok(client.open(opening.named(address)))
+            Ok(client.open(opening.at(address)))
         })
+    }
+
+    /// Opens the lab that was saved when the page failed, under the `staging` that [`Self::status`] last gave.
+    pub fn resume(&self, lab: String, staging: &str) -> Result<u32, JsError> {
+        self.with_client(|client| {
+            Ok(client.open(Opening::of_lab(lab, Vec::new()).with_view(serde_json::from_str(staging)?)))
+        })
+    }
+
+    #[wasm_bindgen(js_name = keptLessonFile)]
+    pub fn kept_lesson_file(&self, address: &str) -> Option<String> {
+        self.shared.client.borrow().kept_lesson_file(address)
+    }
+
+    /// Shows how much of a file has been read.
+    pub fn reading(&self, name: String, share: f32) {
+        self.shared.client.borrow_mut().receive(vec![Event::Reading { name, share }]);
+        self.repaint_after(Client::repaint_delay(&[]));
     }
 
     /// Takes the view's keys as well as the experiment's.
@@ -155,9 +180,9 @@ impl Scope {
     }
 
     #[wasm_bindgen(js_name = openFiles)]
-    pub fn open_files(&self, names: Vec<String>) {
-        // Nobody waits for this, so the message on the canvas is all there is to give.
-        _ = self.with_client(|client| client.open_files(&names));
+    pub fn open_files(&self, files: &str) {
+        // The message on the canvas, and the status, are all there is to give.
+        _ = self.with_client(|client| client.open_files(&serde_json::from_str::<Vec<Picked>>(files)?));
     }
 
     fn send(&self, command: Command) -> u32 {
@@ -234,7 +259,7 @@ impl Scope {
 
     /// The whole state as the part of a link after `#`.
     pub fn link(&self) -> String {
-        self.shared.client.borrow().link(true).fragment()
+        self.shared.client.borrow().whole_link(true).fragment()
     }
 
     /// All that the page mirrors or announces, as JSON.
@@ -255,6 +280,9 @@ impl Scope {
         });
         let status = json!({
             "address": client.address(),
+            "staging": client.staging_keys(),
+            "waiting": client.is_waiting(),
+            "awaitsFile": client.awaits_file(),
             "playing": client.history.roster.playing,
             "ended": client.has_ended(),
             "error": client.history.fatal.as_ref().or(client.error.as_ref()),
@@ -310,6 +338,11 @@ impl Scope {
         self.shared.context.borrow().iter().for_each(egui::Context::enable_accesskit);
         self.repaint_after(Duration::ZERO);
         json!(*self.shared.widgets.borrow()).to_string()
+    }
+
+    pub fn panic(&self) {
+        self.shared.panics.set(true);
+        self.repaint_after(Duration::ZERO);
     }
 
     /// The frames drawn so far, and the last one's milliseconds.

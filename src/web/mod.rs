@@ -4,4 +4,5 @@ mod canvas;
 mod element;
 mod files;
 mod page;
+mod panics;
 mod worker;

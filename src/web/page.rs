@@ -1,7 +1,12 @@
 //! What the page does for the app.
 
 use anyhow::{Context, Result};
-use normscope::{client::Host, lab::Request, lesson::Document};
+use normscope::{
+    client::Host,
+    data::{DROPPED, dropped_name, plain_name},
+    lab::Request,
+    lesson::Document,
+};
 use wasm_bindgen::prelude::*;
 
 use super::files::from_js;
@@ -9,7 +14,9 @@ use super::files::from_js;
 #[wasm_bindgen]
 extern "C" {
     /// None of these may call back into the app before it returns.
-    #[wasm_bindgen(typescript_type = "import('./connection.js').PageHost & { post(request: Uint8Array): void }")]
+    #[wasm_bindgen(
+        typescript_type = "import('./connection.js').PageHost & { post(request: Uint8Array): void, cancelReading(): void }"
+    )]
     #[derive(Clone)]
     pub type PageHost;
 
@@ -34,6 +41,15 @@ extern "C" {
     #[wasm_bindgen(method, catch)]
     fn stored(this: &PageHost, key: &str) -> Result<Option<String>, JsValue>;
 
+    #[wasm_bindgen(method, catch, js_name = storeInTab)]
+    fn store_in_tab(this: &PageHost, key: &str, text: &str) -> Result<(), JsValue>;
+
+    #[wasm_bindgen(method, catch, js_name = storedInTab)]
+    fn stored_in_tab(this: &PageHost, key: &str) -> Result<Option<String>, JsValue>;
+
+    #[wasm_bindgen(method, js_name = cancelReading)]
+    fn end_reader(this: &PageHost);
+
     #[wasm_bindgen(method, js_name = site)]
     fn site_address(this: &PageHost) -> Option<String>;
 
@@ -43,6 +59,15 @@ extern "C" {
     /// The user has changed something on the canvas.
     #[wasm_bindgen(method)]
     pub fn changed(this: &PageHost);
+}
+
+/// The files that a dropped document names are the user's too.
+pub fn parse_document(text: &str, address: &str) -> Result<Document> {
+    let mut document = Document::parse(text).with_context(|| plain_name(address).to_owned())?;
+    if address.starts_with(DROPPED) {
+        document.files().for_each(|name| *name = dropped_name(name));
+    }
+    Ok(document)
 }
 
 impl Host for PageHost {
@@ -55,12 +80,26 @@ impl Host for PageHost {
         Ok(())
     }
 
-    fn choose(&self, folder: bool) {
+    fn choose(&self, folder: bool) -> Result<()> {
         self.open_chooser(folder);
+        Ok(())
+    }
+
+    fn cancel_reading(&self) {
+        self.end_reader();
     }
 
     fn document(&self, name: &str) -> Result<Document> {
-        Document::parse(&self.document_text(name).unwrap_or_default()).with_context(|| name.to_owned())
+        parse_document(&self.document_text(name).unwrap_or_default(), name)
+    }
+
+    fn keep_in_tab(&self, key: &str, text: &str) {
+        // Without it, a reload asks for the student's name again.
+        _ = self.store_in_tab(key, text);
+    }
+
+    fn recall_in_tab(&self, key: &str) -> Option<String> {
+        self.stored_in_tab(key).ok().flatten()
     }
 
     fn keep(&self, key: &str, text: &str) -> Result<()> {
@@ -76,7 +115,7 @@ impl Host for PageHost {
     }
 
     fn locate(&self, name: &str) -> String {
-        self.address_of(name)
+        if name.starts_with(DROPPED) { name.to_owned() } else { self.address_of(name) }
     }
 
     fn save_page(&self, link: &str, lesson: Option<&str>, files: Vec<String>) {

@@ -1,15 +1,19 @@
 //! The lab inside a Web Worker. `web/worker.js` carries its messages.
 
-use std::cell::RefCell;
+use std::{
+    cell::{Cell, RefCell},
+    rc::Rc,
+};
 
 use anyhow::{Context, Result};
 use futures_channel::mpsc::{UnboundedSender, unbounded};
 use futures_util::future::LocalBoxFuture;
 use js_sys::{Promise, Uint8Array};
 use normscope::{
-    data::{Dataset, Files},
+    data::{Dataset, Files, file_name},
     experiment::{BackendChoice, Value},
-    lab::{Event, Library, Request, Store, serve},
+    lab::{Command, Event, History, Library, Request, Store, serve},
+    model::Model,
 };
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::{JsFuture, spawn_local};
@@ -20,7 +24,7 @@ use super::files::{BrowserFiles, from_js, to_js};
 extern "C" {
     /// What `web/worker.js` gives the lab.
     #[wasm_bindgen(
-        typescript_type = "{ post(events: Uint8Array): void, breathe(): Promise<unknown>, crash(reason: string): void, open(name: string): Promise<unknown>, dataset(files: any, imageSize?: number): Promise<Uint8Array> }"
+        typescript_type = "{ post(events: Uint8Array): void, breathe(): Promise<unknown>, rescued(lab: Uint8Array): void, open(name: string): Promise<unknown>, read(name: string, files: any, asModel: boolean, imageSize?: number): Promise<Uint8Array> }"
     )]
     #[derive(Clone)]
     pub type WorkerHost;
@@ -32,23 +36,28 @@ extern "C" {
     fn breathe(this: &WorkerHost) -> Promise;
 
     #[wasm_bindgen(method)]
-    fn crash(this: &WorkerHost, reason: &str);
+    fn rescued(this: &WorkerHost, lab: Vec<u8>);
 
     #[wasm_bindgen(method)]
     fn open(this: &WorkerHost, name: &str) -> Promise;
 
     #[wasm_bindgen(method)]
-    fn dataset(this: &WorkerHost, files: BrowserFiles, image_size: Option<usize>) -> Promise;
-}
-
-thread_local! {
-    /// For the panic hook, which can capture nothing of JavaScript's.
-    static HOST: RefCell<Option<WorkerHost>> = const { RefCell::new(None) };
+    fn read(this: &WorkerHost, name: &str, files: BrowserFiles, as_model: bool, image_size: Option<usize>) -> Promise;
 }
 
 struct BrowserStore {
     host: WorkerHost,
     last_opened: RefCell<Option<BrowserFiles>>,
+}
+
+impl BrowserStore {
+    /// Has the readers' module read the files that were last opened.
+    async fn read(&self, name: &str, as_model: bool, image_size: Option<usize>) -> Result<Vec<u8>> {
+        let files = self.last_opened.take().context("no file is open")?;
+        let packed =
+            JsFuture::from(self.host.read(file_name(name), files, as_model, image_size)).await.map_err(from_js)?;
+        Ok(Uint8Array::from(packed).to_vec())
+    }
 }
 
 impl Store for BrowserStore {
@@ -61,31 +70,44 @@ impl Store for BrowserStore {
         })
     }
 
-    fn dataset(&self, _: Files, image_size: Option<usize>) -> LocalBoxFuture<'_, Result<Dataset>> {
-        Box::pin(async move {
-            let files = self.last_opened.take().context("no file is open")?;
-            let packed = JsFuture::from(self.host.dataset(files, image_size)).await.map_err(from_js)?;
-            Dataset::unpack(&Uint8Array::from(packed).to_vec())
-        })
+    fn dataset<'a>(
+        &'a self,
+        name: &'a str,
+        _: Files,
+        image_size: Option<usize>,
+    ) -> LocalBoxFuture<'a, Result<Dataset>> {
+        Box::pin(async move { Dataset::unpack(&self.read(name, false, image_size).await?) })
+    }
+
+    fn model<'a>(&'a self, name: &'a str, _: Files) -> LocalBoxFuture<'a, Result<Model>> {
+        Box::pin(async move { Ok(postcard::from_bytes(&self.read(name, true, None).await?)?) })
     }
 }
 
 #[wasm_bindgen]
 pub struct LabService {
     requests: UnboundedSender<Request>,
+    is_rescuing: Rc<Cell<bool>>,
 }
 
 #[wasm_bindgen]
 impl LabService {
     #[wasm_bindgen(constructor)]
     pub fn new(backend: &str, host: WorkerHost) -> Self {
-        HOST.set(Some(host.clone()));
-        std::panic::set_hook(Box::new(|panic| {
-            HOST.with_borrow(|host| host.iter().for_each(|host| host.crash(&panic.to_string())))
-        }));
         let ((requests, inbox), backend) = (unbounded(), BackendChoice::parse(backend));
+        let is_rescuing = Rc::<Cell<bool>>::default();
+        // A second copy of the page's, so that the whole lab can be saved if the page fails.
+        let (history, own_rescuing) = (RefCell::<History>::default(), is_rescuing.clone());
         spawn_local(async move {
-            let emit = |events: Vec<Event>| host.post(postcard::to_stdvec(&events).expect("events serialize"));
+            let emit = |events: Vec<Event>| {
+                host.post(postcard::to_stdvec(&events).expect("events serialize"));
+                let history = &mut *history.borrow_mut();
+                for event in events {
+                    if let (Some(Event::Saved(lab)), true) = (history.absorb(event), own_rescuing.get()) {
+                        history.lab_file(lab, Vec::new()).into_iter().for_each(|bytes| host.rescued(bytes));
+                    }
+                }
+            };
             let library = Library::new(BrowserStore { host: host.clone(), last_opened: RefCell::default() });
             match backend {
                 Ok(backend) => {
@@ -94,7 +116,13 @@ impl LabService {
                 Err(error) => emit(vec![Event::Fatal(format!("`backend`: {error:#}"))]),
             }
         });
-        Self { requests }
+        Self { requests, is_rescuing }
+    }
+
+    /// Saves the lab without the page's help.
+    pub fn rescue(&self) {
+        self.is_rescuing.set(true);
+        _ = self.requests.unbounded_send(Request { ticket: 0, command: Command::Save });
     }
 
     pub fn receive(&self, request: &[u8]) -> Result<(), JsError> {

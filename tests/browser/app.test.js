@@ -11,7 +11,12 @@ after(() => browser.close().then(server.close));
 
 const QUICK = "#widths=8&blocks=3&batch=8&probe_size=32&probe_every=10";
 /** Inside the plots of each of the four cards, clear of their legends. */
-const CARDS = [[270, 150], [825, 150], [270, 405], [825, 405]].map(([x, y]) => ({ x, y, width: 520, height: 150 }));
+const CARDS = [
+  [270, 150],
+  [825, 150],
+  [270, 405],
+  [825, 405],
+].map(([x, y]) => ({ x, y, width: 520, height: 150 }));
 
 async function open(context, path, options) {
   const page = await visit(browser, server.url + path, options);
@@ -38,7 +43,10 @@ test("the page trains by itself, with all four plots alive and nothing fetched f
     await until("the plot to move", async () => !(await pixels(card)).data.equals(before.data));
   }
   await find("CPU · simd128");
-  assert.deepEqual(requests.filter((url) => !url.startsWith(server.url) && !url.startsWith("blob:")), []);
+  assert.deepEqual(
+    requests.filter((url) => !url.startsWith(server.url) && !url.startsWith("blob:")),
+    [],
+  );
 });
 
 test("a click changes layer 3 from BN to GN, and training goes on", async (context) => {
@@ -105,7 +113,10 @@ test("a finding's fix mends the run in a fork", async (context) => {
 });
 
 test("a diverged run says where, and goes back", async (context) => {
-  const { click, find, lastStep } = await open(context, "#widths=8&blocks=3&batch=8&norm=none&probe_size=8&changes=20:lr=3000");
+  const { click, find, lastStep } = await open(
+    context,
+    "#widths=8&blocks=3&batch=8&norm=none&probe_size=8&changes=20:lr=3000",
+  );
   await find(/diverged at step 2\d, first in layer \d/);
   const stopped = await lastStep();
   for (let tries = 0; (await lastStep()) <= stopped + 30; tries++) {
@@ -158,7 +169,11 @@ test("files go in and come out", async (context) => {
   const loss = (await rows()).findLast((row) => row.metric === "test_loss").value;
   assert.ok((await save(/^Save the metrics/)).toString().includes(`run,5,,test_loss,${loss}`));
   assert.match((await save(/^Save the experiment/)).toString(), /data = "colour.npz"/);
-  await choose({ name: "w.safetensors", mimeType: "application/octet-stream", buffer: await save(/^Save the weights/) });
+  await choose({
+    name: "w.safetensors",
+    mimeType: "application/octet-stream",
+    buffer: await save(/^Save the weights/),
+  });
   await find("step 0 of 5");
   assert.equal((await rows()).find((row) => row.metric === "test_loss").value, loss);
 });

@@ -1,35 +1,29 @@
 // The desktop window, in a virtual X server.
 
 import assert from "node:assert/strict";
-import { execFileSync, spawn } from "node:child_process";
-import { once } from "node:events";
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { ROOT, until } from "./harness.js";
+import { HEIGHT, WIDTH, desktop } from "./drivers.js";
+import { until } from "./harness.js";
 
-const [WIDTH, HEIGHT] = [1366, 768];
 const skip = process.platform !== "linux" && "it needs Xvfb, which only Linux has";
+const TINY = "#widths=8&blocks=3&batch=8&probe_size=16&probe_every=20";
 
-test("the window opens a file, trains, and takes a click on a layer's picker", { skip }, async (context) => {
-  const folder = mkdtempSync(join(tmpdir(), "normscope-"));
-  const xvfb = spawn("Xvfb", ["-displayfd", "1", "-nolisten", "tcp", "-screen", "0", `${WIDTH}x${HEIGHT}x24`, "-fbdir", folder]);
-  const env = { ...process.env, WAYLAND_DISPLAY: "", DISPLAY: `:${(await once(xvfb.stdout, "data")).toString().trim()}` };
-  writeFileSync(join(folder, "scene.toml"), "norm = 'bn'\nprobe_size = 64\nprobe_every = 20\n");
-  const app = spawn(process.env.NORMSCOPE ?? join(ROOT, "target/release/normscope"), [join(folder, "scene.toml")], { env });
-  let complaints = "";
-  app.stderr.on("data", (text) => (complaints += text));
-  context.after(async () => {
-    app.kill();
-    xvfb.kill();
-    await once(xvfb, "exit");
-    rmSync(folder, { recursive: true });
-  });
+async function open(context, ...words) {
+  const window = await desktop();
+  context.after(window.close);
+  await window.start(...words);
+  const click = async (...labels) => {
+    for (const label of labels) await window.click(await window.find(label).then(() => window.find(label)));
+  };
+  return { ...window, click };
+}
 
-  /** The pixels of the StatDiff card that pass a test on red and blue. The screen's file ends in them, as BGRX. */
+test("the window trains, and draws what a click on a layer's picker did", { skip }, async (context) => {
+  const { folder, click } = await open(context, TINY);
+  /** The pixels right of the settings that pass a test on red and blue. The screen's file ends in them, as BGRX. */
   const count = (passes) => {
-    assert.equal(app.exitCode, null, complaints);
     const screen = readFileSync(join(folder, "Xvfb_screen0")).subarray(-4 * WIDTH * HEIGHT);
     let passing = 0;
     for (let y = 150; y < 300; y++) {
@@ -41,9 +35,30 @@ test("the window opens a file, trains, and takes a click on a layer's picker", {
   const first = await until("BN's blue bars", () => blue() > 200 && blue());
   await until("the plot to move", () => blue() !== first);
   assert.equal(orange(), 0);
-
-  const click = (x, y) => execFileSync("xdotool", ["mousemove", `${x}`, `${y}`, "sleep", "0.5", "click", "1", "sleep", "0.5"], { env });
-  click(135, 178);
-  click(200, 285);
+  await click("Normalizer of layer 3", "GN");
   await until("GN's orange bar", () => orange() > 50);
+});
+
+test("the next start has the lab or the lesson that was open, and flags change a lab", { skip }, async (context) => {
+  const { start, stop, look, find, click, folder } = await open(context, `${TINY}&at=7`);
+  await find("step 7");
+  await click("Normalizer of layer 2", "LN", "Step", "Diagnosis");
+  await find("step 8");
+  const { link } = await look();
+  assert.equal(await stop("SIGTERM"), 0);
+  await start();
+  await until("the same lab", async () => (await look()).link === link);
+  await start(join(folder, ".local/share/normscope/last.normscope"), "--lr", "0.123");
+  await until("the flag", async () => (await look()).link?.includes("8:lr=0.123"));
+  await start("examples/own-lesson.toml");
+  await find("Turn down the light");
+  await stop("SIGTERM");
+  await start();
+  await find("Turn down the light");
+});
+
+test("a file dialog that cannot open says so", { skip }, async (context) => {
+  const { find, click } = await open(context, `${TINY}&at=0`);
+  await click("File", /^Open an experiment/);
+  await find(/no file dialog could be opened/);
 });

@@ -11,19 +11,31 @@ import { PNG } from "pngjs";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 const PREFIX = "/course/week-3/";
-const TYPES = { ".html": "text/html", ".js": "text/javascript", ".mjs": "text/javascript", ".css": "text/css", ".wasm": "application/wasm" };
+const TYPES = {
+  ".html": "text/html",
+  ".js": "text/javascript",
+  ".mjs": "text/javascript",
+  ".css": "text/css",
+  ".wasm": "application/wasm",
+};
 
 /** `files`, then those in `folder`, add to dist/. `embed.html?<attributes>` is a page with one element. */
-export async function serve(files = {}, folder = "dist") {
+export async function serve(files = {}, folder = "dist", headers = {}) {
   const server = createServer(async (request, response) => {
     const url = new URL(request.url, "http://localhost");
     const name = normalize(url.pathname.slice(PREFIX.length) || "index.html");
     const embed = `<!doctype html><link rel="icon" href="data:,"><body style="margin:0"><script type="module" src="normscope.js"></script>
       <norm-scope ${decodeURIComponent(url.search.slice(1))}></norm-scope>`;
     const read = (from) => readFile(join(ROOT, from, name));
-    const body = { "embed.html": embed, ...files }[name] ?? (await read(folder).catch(() => read("dist")).catch(() => null));
+    const body =
+      { "embed.html": embed, ...files }[name] ??
+      (await read(folder)
+        .catch(() => read("dist"))
+        .catch(() => null));
     const found = body && url.pathname.startsWith(PREFIX);
-    response.writeHead(found ? 200 : 404, { "content-type": TYPES[extname(name)] ?? "application/octet-stream" }).end(found ? body : "");
+    response
+      .writeHead(found ? 200 : 404, { ...headers, "content-type": TYPES[extname(name)] ?? "application/octet-stream" })
+      .end(found ? body : "");
   });
   await new Promise((listening) => server.listen(0, "127.0.0.1", listening));
   const close = () => (server.closeAllConnections(), server.close());
@@ -53,15 +65,18 @@ export async function visit(browser, url, { before, frame, ...options } = {}) {
   /** Calls `work` in the page with the element. */
   const call = (work, argument) => holder.locator("norm-scope").first().evaluate(work, argument);
   const widgets = () => call((scope) => scope.instruments?.widgets() ?? []);
-  const find = (label) => until(`a widget labelled ${label}`, async () => {
-    const matches = (widget) => (label instanceof RegExp ? label.test(widget.label) : widget.label === label);
-    const before = (await widgets()).findLast(matches);
-    if (!before) return undefined;
-    // A menu is laid out once before it can be clicked, so wait until the widget holds still for a frame.
-    const [drawn] = await call((scope) => scope.instruments.frames());
-    await until("a frame", () => call((scope, drawn) => scope.instruments.widgets() && scope.instruments.frames()[0] > drawn + 1, drawn));
-    return (await widgets()).findLast((widget) => matches(widget) && widget.x === before.x && widget.y === before.y);
-  });
+  const find = (label) =>
+    until(`a widget labelled ${label}`, async () => {
+      const matches = (widget) => (label instanceof RegExp ? label.test(widget.label) : widget.label === label);
+      const before = (await widgets()).findLast(matches);
+      if (!before) return undefined;
+      // A menu is laid out once before it can be clicked, so wait until the widget holds still for a frame.
+      const [drawn] = await call((scope) => scope.instruments.frames());
+      await until("a frame", () =>
+        call((scope, drawn) => scope.instruments.widgets() && scope.instruments.frames()[0] > drawn + 1, drawn),
+      );
+      return (await widgets()).findLast((widget) => matches(widget) && widget.x === before.x && widget.y === before.y);
+    });
   const click = async (...labels) => {
     for (const label of labels) {
       const { x, y, width, height } = await find(label);
@@ -74,7 +89,7 @@ export async function visit(browser, url, { before, frame, ...options } = {}) {
 }
 
 export async function until(what, check, seconds = Number(process.env.PATIENCE ?? 90)) {
-  for (const end = Date.now() + 1000 * seconds; Date.now() < end; ) {
+  for (const end = Date.now() + 1000 * seconds; Date.now() < end;) {
     const result = await check();
     if (result) return result;
     await new Promise((resume) => setTimeout(resume, 50));

@@ -21,10 +21,11 @@ async function open(context, path, options) {
 
 /** Presses Tab until the focus is on a control with this text or label. */
 async function tabTo(page, wanted) {
-  const focused = () => page.evaluate(() => {
-    const node = document.activeElement.shadowRoot?.activeElement;
-    return node && (node.ariaLabel ?? node.labels?.[0]?.textContent ?? node.textContent);
-  });
+  const focused = () =>
+    page.evaluate(() => {
+      const node = document.activeElement.shadowRoot?.activeElement;
+      return node && (node.ariaLabel ?? node.labels?.[0]?.textContent ?? node.textContent);
+    });
   for (let presses = 0; (await focused()) !== wanted; presses++) {
     assert.ok(presses < 60, `Tab never reaches ${wanted}`);
     await page.keyboard.press("Tab");
@@ -55,8 +56,13 @@ test("homework can be done by keyboard alone, survives a reload, and gives a rep
   await page.getByRole("table", { name: "What your runs measured" }).waitFor();
   await tabTo(page, "How would you mend it without training again?");
   await page.keyboard.type("Recalibrate on dark pictures.");
-  const accuracy = (await call((scope) => scope.metrics())).findLast((row) => row.run === "BN" && row.metric === "test_accuracy").value;
-  assert.match(await page.locator(".announcer").textContent(), new RegExp(`BN: test_accuracy${Math.round(100 * accuracy)}%`));
+  const accuracy = (await call((scope) => scope.metrics())).findLast(
+    (row) => row.run === "BN" && row.metric === "test_accuracy",
+  ).value;
+  assert.match(
+    await page.locator(".announcer").textContent(),
+    new RegExp(`BN: test_accuracy${Math.round(100 * accuracy)}%`),
+  );
   assert.equal(await page.getByText("It falls from").count(), 0);
 
   await page.reload();
@@ -65,13 +71,38 @@ test("homework can be done by keyboard alone, survives a reload, and gives a rep
   const [download] = await Promise.all([page.waitForEvent("download"), button("Download my report").click()]);
   await page.goto("about:blank");
   await page.setContent(readFileSync(await download.path(), "utf8"));
-  for (const text of ["山田 <b>", "Prediction: It falls", "Recalibrate on dark pictures.", "normscope run"]) await page.getByText(text).waitFor();
-  assert.deepEqual(await page.locator("img").evaluateAll((all) => Promise.all(all.map((image) => image.decode().then(() => image.naturalWidth)))), [880, 880]);
+  for (const text of ["山田 <b>", "Prediction: It falls", "Recalibrate on dark pictures.", "normscope run"])
+    await page.getByText(text).waitFor();
+  assert.deepEqual(
+    await page
+      .locator("img")
+      .evaluateAll((all) => Promise.all(all.map((image) => image.decode().then(() => image.naturalWidth)))),
+    [880, 880],
+  );
+});
+
+test("a dropped lesson is in the link and outlasts a reload, and a double click moves one step", async (context) => {
+  const { page, call, button } = await open(context, "#steps=0");
+  const steps = ["One", "Two", "Three"].map((title) => `[[step]]\ntitle = "${title}"\n`).join("");
+  const text = `title = "Mine"\n[experiment]\nsteps = 2\nwidths = [4]\n${steps}`;
+  await call((scope) => scope.ready);
+  await page
+    .locator("input.files")
+    .setInputFiles({ name: "mine.toml", mimeType: "text/plain", buffer: Buffer.from(text) });
+  await button("Skip").dblclick({ delay: 30 });
+  await page.waitForTimeout(500);
+  assert.equal(await page.locator(".lesson h2").textContent(), "Two");
+  assert.equal(await call((scope) => scope.link), "v=1&lesson=dropped:/mine.toml");
+  await page.reload();
+  await page.getByRole("heading", { name: "Two" }).waitFor();
 });
 
 test("the controls and the values are real HTML, and the keyboard can enter and leave the canvas", async (context) => {
   const { page, find, call } = await open(context, "embed.html?widths=8 blocks=2 probe-size=16 name=a/b");
-  await assert.rejects(call((scope) => scope.ready), /cannot name/);
+  await assert.rejects(
+    call((scope) => scope.ready),
+    /cannot name/,
+  );
   await page.locator(".controls").getByText("`a/b` cannot name").waitFor();
   await call((scope) => scope.setAttribute("name", "a&amp;b"));
   await find("Play");
@@ -81,8 +112,13 @@ test("the controls and the values are real HTML, and the keyboard can enter and 
   await page.keyboard.press("ArrowDown");
   const table = page.getByRole("table", { name: "Layers of a&amp;b at step 1" });
   await table.getByRole("row", { name: /^2 LN / }).waitFor();
-  const { value } = (await call((scope) => scope.metrics())).findLast((row) => row.layer === 1 && row.metric === "proximity");
-  assert.equal(Number(await table.getByRole("row").nth(1).getByRole("cell").nth(1).textContent()), Number(value.toPrecision(3)));
+  const { value } = (await call((scope) => scope.metrics())).findLast(
+    (row) => row.layer === 1 && row.metric === "proximity",
+  );
+  assert.equal(
+    Number(await table.getByRole("row").nth(1).getByRole("cell").nth(1).textContent()),
+    Number(value.toPrecision(3)),
+  );
   await tabTo(page, "Move the keyboard into the plots (Escape comes back)");
   for (const key of ["Enter", "Tab", "Enter"]) await page.keyboard.press(key).then(() => page.waitForTimeout(400));
   await find("step 0");
@@ -107,10 +143,17 @@ test("it shows progress while it loads", async (context) => {
   const slowly = async (page) => {
     const network = await page.context().newCDPSession(page);
     await network.send("Network.enable");
-    await network.send("Network.emulateNetworkConditions", { offline: false, latency: 0, downloadThroughput: 3e6, uploadThroughput: -1 });
+    await network.send("Network.emulateNetworkConditions", {
+      offline: false,
+      latency: 0,
+      downloadThroughput: 3e6,
+      uploadThroughput: -1,
+    });
   };
   const { page, find } = await open(context, "embed.html?", { before: slowly });
-  await until("a part to have come", () => page.getByRole("progressbar").evaluate((bar) => bar.value > 0.1 && bar.value < 0.9));
+  await until("a part to have come", () =>
+    page.getByRole("progressbar").evaluate((bar) => bar.value > 0.1 && bar.value < 0.9),
+  );
   await find("Play");
   assert.ok(await page.getByText("Loading normscope").isHidden());
 });

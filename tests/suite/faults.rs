@@ -165,9 +165,23 @@ fn a_name_cannot_lead_outside_the_output_folder() {
 
 #[cfg(unix)]
 #[test]
-fn ctrl_c_keeps_the_metrics_the_weights_and_a_lab_to_resume() {
+fn a_signal_keeps_the_metrics_the_weights_and_a_lab_to_resume() {
+    ["-INT", "-TERM", "-HUP"].into_iter().for_each(interrupt_with);
+}
+
+#[cfg(unix)]
+fn interrupt_with(signal: &str) {
     let folder = tempfile::tempdir().unwrap();
     let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_normscope"));
+    // The tests themselves may run under nohup, which the program respects.
+    #[expect(unsafe_code)]
+    // SAFETY: `signal` may be called between fork and exec.
+    unsafe {
+        std::os::unix::process::CommandExt::pre_exec(&mut command, || {
+            libc::signal(libc::SIGHUP, libc::SIG_DFL);
+            Ok(())
+        })
+    };
     let arguments = ["run", &format!("#{TINY}&steps=1e9&probe_every=500"), "--out", ".", "--backend", "cpu"];
     let child = command
         .current_dir(&folder)
@@ -181,11 +195,11 @@ fn ctrl_c_keeps_the_metrics_the_weights_and_a_lab_to_resume() {
         std::thread::sleep(Duration::from_millis(20));
     }
     std::thread::sleep(Duration::from_secs(1));
-    assert!(std::process::Command::new("kill").args(["-INT", &child.id().to_string()]).status().unwrap().success());
+    assert!(std::process::Command::new("kill").args([signal, &child.id().to_string()]).status().unwrap().success());
     assert_eq!(child.wait_with_output().unwrap().status.code(), Some(130));
     let (metrics, mut bench) =
         (std::fs::read_to_string(folder.path().join("metrics.csv")).unwrap(), Bench::empty(cpu()));
-    bench.ask(Command::Restore(folder.path().join("lab.normscope").display().to_string()));
+    bench.ask(restore(&folder.path().join("lab.normscope")));
     assert!(metrics.contains("run,1,,train_loss") && metrics.lines().count() == bench.rows().len() + 1);
     assert_eq!(bench.file(0), std::fs::read(folder.path().join("run/weights.safetensors")).unwrap());
 }

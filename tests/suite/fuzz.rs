@@ -148,7 +148,7 @@ fn data_files() {
 fn checkpoints() {
     let sample = Bench::tiny("widths=2&blocks=1").file(0);
     fuzz(&[&sample], 6000, |bytes| {
-        let model = Model::read("m", Box::new(std::io::Cursor::new(bytes.to_vec())));
-        model.map(|model| model.layers.iter().map(|layer| layer.health(1e-5).dead).sum::<usize>()).is_ok()
+        let model = Model::read(normscope::data::Files::in_memory(vec![("m".to_owned(), bytes.to_vec())]));
+        model.map(|model| model.layers.iter().filter_map(|layer| layer.health(1e-5).dead).sum::<usize>()).is_ok()
     });
 }

@@ -25,7 +25,7 @@ pub fn gzipped(bytes: &[u8]) -> Vec<u8> {
     packer.finish().unwrap()
 }
 
-fn tarred(files: &NamedFiles) -> Vec<u8> {
+pub fn tarred(files: &NamedFiles) -> Vec<u8> {
     let mut archive = tar::Builder::new(Vec::new());
     for (name, bytes) in files {
         let mut header = tar::Header::new_gnu();
@@ -41,7 +41,7 @@ fn encoded(image: &DynamicImage, format: ImageFormat) -> Vec<u8> {
     bytes.into_inner()
 }
 
-fn one(name: &str, bytes: impl Into<Vec<u8>>) -> NamedFiles {
+pub fn one(name: &str, bytes: impl Into<Vec<u8>>) -> NamedFiles {
     vec![(name.to_owned(), bytes.into())]
 }
 
@@ -57,15 +57,15 @@ impl Set {
         Self { side, channels, images: (0..3).flat_map(|class| vec![class; each]).map(&mut image).collect() }
     }
 
-    fn pixels(&self) -> Vec<u8> {
+    pub fn pixels(&self) -> Vec<u8> {
         self.images.iter().flat_map(|(_, pixels)| pixels.clone()).collect()
     }
 
-    fn labels(&self) -> Vec<u8> {
+    pub fn labels(&self) -> Vec<u8> {
         self.images.iter().map(|(label, _)| *label).collect()
     }
 
-    fn arrays(&self, [x, y]: [&str; 2], as_floats: bool) -> NamedFiles {
+    pub fn arrays(&self, [x, y]: [&str; 2], as_floats: bool) -> NamedFiles {
         let shape = [self.images.len(), self.side, self.side, self.channels];
         let floats: Vec<f32> = self.pixels().iter().map(|value| f32::from(*value) / 255.0).collect();
         let images = if as_floats {
@@ -103,7 +103,7 @@ impl Set {
     }
 
     /// Each picture takes the next colour mode and format.
-    fn pictures(&self, folder: &str) -> NamedFiles {
+    pub fn pictures(&self, folder: &str) -> NamedFiles {
         let picture = |(index, (label, pixels)): (usize, &(u8, Vec<u8>))| {
             let side = self.side as u32;
             let image: DynamicImage = match self.channels {
@@ -130,7 +130,7 @@ impl Set {
     }
 }
 
-fn essence(files: NamedFiles) -> (u32, Vec<String>) {
+pub fn essence(files: NamedFiles) -> (u32, Vec<String>) {
     let first = files[0].0.clone();
     read_files(files)
         .map(|dataset| (dataset.checksum(), dataset.classes))
@@ -365,7 +365,7 @@ fn a_broken_or_ambiguous_file_is_named_with_its_cause() {
             "data_batch_1.bin: its 9218 bytes are not a whole number of images",
         ),
         (one("cifar-10-batches-py/data_batch_1", "x"), "download its binary version"),
-        ([set.pictures("p"), one("p/2/cut.jpg", [0xff, 0xd8, 0xff])].concat(), "p/2/cut.jpg cannot be read"),
+        ([set.pictures("p"), one("p/2/cut.jpg", [0xff, 0xd8, 0xff])].concat(), "p/2/cut.jpg: it cannot be read"),
         (set.pictures("p")[..3].to_vec(), "sub-folder of its own"),
         (one("p.zip", &archive[..archive.len() / 2]), "damaged or incomplete"),
         (one("a.csv", csv.replacen("\n1,", "\n1,x", 1)), "line 5, column 2: `x"),

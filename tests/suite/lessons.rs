@@ -5,7 +5,7 @@ use normscope::{
     diagnostics::Metric,
     experiment::Experiment,
     lab::{Command, Lab, Library, Pacing},
-    lesson::{Check, Course, Document, LESSONS, rehearse},
+    lesson::{Check, Course, Document, LESSONS, honest_ranges, rehearse},
     view::Link,
 };
 use pollster::block_on;
@@ -195,6 +195,14 @@ fn a_mistake_in_a_lesson_is_named_when_it_opens() {
         ("steps = 12", "", "never ends"),
         ("name = \"B\"", "name = \"A\"", "two runs are named `A`"),
         ("norm=ln", "nrom=ln", "Did you mean `norm`?"),
+        ("values layer 1} values", "values layer 5} values", "the run has only 2 layers"),
+        ("show = \"accuracy,esm\"", "layer = 5", "`layer`: there are only 2 layers"),
+        ("12: recalibrate", "13: recalibrate", "would never happen, since the run ends at step 12"),
+        ("layer 1 from 4", "layer 1 from 13", "the run ends at step 12"),
+        ("norm=ln", "norm=gn:5", "run `B`: `norm`: layer 1 (`gn:5`): 6 channels do not split"),
+        ("{C: esm_mu}", "{C esm_mu}", "`{C esm_mu}` is not of the form"),
+        ("{C: esm_mu}", "{B: esm_mu}", "keeps no estimates"),
+        ("The end.", "It was {A: test_loss}.", "`closing`: `{A: test_loss}` would be shown as it stands"),
         ("accuracy,esm", "acuracy", "`show`: `acuracy` is not one of"),
     ] {
         let message = message(Document::parse(&LESSON.replace(from, to)));
@@ -242,7 +250,7 @@ fn the_check_command_fails_on_a_false_claim() {
 }
 
 #[test]
-fn a_crash_a_refused_step_and_a_second_tab_lose_nothing() {
+fn a_crash_and_a_second_tab_lose_nothing_and_a_step_that_cannot_run_is_found_at_once() {
     let machine = Machine::default();
     let (mut first, mut second) = (learner(&machine, ""), learner(&machine, ""));
     first.press("two").press("Copy").lab = Lab::new(cpu(), Library::from_disk(), Pacing::Together);
@@ -252,10 +260,12 @@ fn a_crash_a_refused_step_and_a_second_tab_lose_nothing() {
     second.press("Skip");
     assert!(learner(&machine, "").press("Back").html().contains("You predicted it"));
 
-    let broken = || Document::parse(&LESSON.replace("norm=ln", "norm=gn:5")).unwrap();
-    let mut user = User::on(Machine::default(), "", broken());
-    assert!(user.press("two").press("Copy").client.error.as_ref().unwrap().contains("5 groups"));
-    assert!(User::on(user.machine.clone(), "", broken()).html().contains("First"));
+    let user =
+        User::on(Machine::default(), "", Document::parse(&LESSON.replace("12: recalibrate", "batch=5000")).unwrap());
+    assert!(
+        user.client.course.is_none()
+            && user.client.error.unwrap().starts_with("step 2: run `C`: `batch`: 5000 is more than")
+    );
 }
 
 #[test]
@@ -271,4 +281,90 @@ fn keys_in_a_lessons_link_reach_every_run_and_stay_in_its_address() {
 fn the_example_lesson_holds() {
     let (code, text) = normscope(&root(), &["check", "examples/own-lesson.toml"]);
     assert_eq!(code, Some(0), "{text}");
+}
+
+fn student(machine: &Machine, name: &str) -> User {
+    let mut user = learner(&machine.in_new_tab(), "homework");
+    user.write(Field::Name, name).press("Begin");
+    user
+}
+
+#[test]
+fn each_student_on_a_computer_has_work_of_their_own_under_a_name_that_can_be_corrected() {
+    let machine = Machine::default();
+    let mut first = student(&machine, "Aad");
+    let rows = first.press("two").press("Copy").wait().write(Field::Answer, "Hers.").rows();
+    let second = student(&machine, "Grace").html();
+    assert!(second.contains("Working as Grace") && !second.contains("Hers."));
+    first.press("Correct the name").write(Field::Name, "Grace").press("Save");
+    assert!(first.client.error.as_ref().unwrap().contains("other work under that name"));
+    assert_eq!(first.write(Field::Name, "Ada").press("Save").wait().rows(), rows);
+    assert!(first.html().contains("Working as Ada") && !student(&machine, "Aad").html().contains("Hers."));
+    assert!(!first.press("I am someone else").html().contains("Hers."));
+    assert!(first.write(Field::Name, "ada").press("Begin").html().contains("Hers."));
+
+    first.press("Next").press("Skip").press("Erase my answers…").press("Keep them").press("Download my report");
+    assert!(String::from_utf8(first.download("report.html")).unwrap().contains("first typed: Aad"));
+    assert!(student(&machine, "Ada").press("Back").press("Back").html().contains("Hers."));
+    first.press("Erase my answers…").press("Erase them");
+    assert!(machine.storage.borrow().values().all(|stored| !stored.contains("Hers.")));
+}
+
+#[test]
+fn homework_stored_by_release_0_1_becomes_its_students_own() {
+    let (machine, stored) =
+        (Machine::default(), std::fs::read_to_string(root().join("tests/fixtures/progress-1.json")).unwrap());
+    machine
+        .storage
+        .borrow_mut()
+        .insert("normscope-homework-1e14eefd".to_owned(), stored.replace(r#""name":"""#, r#""name":"Ada""#));
+    assert!(learner(&machine, "homework").press("Back").html().contains("Working as Ada"));
+    assert!(!student(&machine, "Grace").html().contains("2.5") && student(&machine, "Ada").html().contains("2.5"));
+}
+
+#[test]
+fn an_edited_lesson_shows_its_new_text_and_numbers_and_keeps_the_prediction() {
+    let machine = Machine::default();
+    let before = learner(&machine, "").press("two").press("Copy").wait().html();
+    let edited = |edits: &[(&str, &str)]| {
+        let text = edits.iter().fold(LESSON.to_owned(), |text, (from, to)| text.replace(from, to));
+        User::on(machine.clone(), "", Document::parse(&text).unwrap())
+    };
+    assert_eq!(edited(&[("Secret", "Look")]).html(), before.replace("Secret", "Look"));
+    let reordered = edited(&[(r#"["<i>one</i>", "two"]"#, r#"["two", "<i>one</i>"]"#), ("answer = 2", "answer = 1")]);
+    assert!(reordered.html().contains("You predicted it"));
+    let mut other = edited(&[("norm=ln", "norm=in")]);
+    assert!(!other.html().contains("Secret") && other.wait().html().contains("from <data>196</data> values"));
+}
+
+#[test]
+fn an_explanation_follows_a_new_seed() {
+    let mut user = learner(&Machine::default(), "");
+    let before = user.press("two").press("Copy").wait().html();
+    user.wish(Wish::Command(Command::Act {
+        entry: None,
+        action: normscope::experiment::Action::Set(vec![normscope::experiment::edit("seed", 5)]),
+    }));
+    assert!(!user.html().contains("Secret"));
+    let after = user.press("Go on training").wait().html();
+    assert!(after.contains("Secret") && after != before);
+}
+
+#[test]
+fn the_markers_ranges_hold_what_other_processors_give() {
+    let text = std::fs::read_to_string(root().join("examples/own-lesson.toml")).unwrap();
+    let (Document::Lesson(lesson), seed) = (Document::parse(&text).unwrap(), Course::seed_for("Ada")) else {
+        panic!("it is a lesson")
+    };
+    let ranges = block_on(honest_ranges(&mut Bench::empty(cpu()).0, &lesson, seed)).unwrap().remove(0);
+    // The narrowest level rounds as a browser does.
+    let narrowest = normscope::backend::Backend::Cpu(*normscope::backend::cpu::Cpu::at_every_level().last().unwrap());
+    let numbers = block_on(rehearse(&mut Bench::empty(narrowest).0, &lesson, seed)).unwrap().remove(0).numbers;
+    for ((quantity, range), (_, value)) in ranges.into_iter().zip(numbers) {
+        let [low, high] = range.unwrap();
+        assert!(
+            (low..=high).contains(&value.unwrap()) && high - low < 0.3,
+            "{quantity}: {value:?} is not in {low} to {high}"
+        );
+    }
 }

@@ -83,7 +83,7 @@ fn share_offers_a_link_and_two_snippets_in_which_a_name_stays_text() {
     let mut user = User::at(&format!("{TINY}&name=a'b%26c"));
     let sharing = user.client.sharing_now();
     let html = user.wish(Wish::Share(Some(sharing))).press("esm").press("Lock the settings").html();
-    assert_eq!(html.matches("name=a%27b%26c").count(), 3, "{html}");
+    assert_eq!(html.matches("name=a%27b%26c").count(), 4, "{html}");
     assert!(
         html.contains("&amp;show=esm&amp;lock=settings&amp;at=0")
             && html.contains("&lt;iframe src=")

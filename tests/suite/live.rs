@@ -140,13 +140,15 @@ fn saved_weights_start_another_run() {
     let (bytes, loss) = (bench.step(5).file(0), bench.probe(0).overall(Metric::TestLoss));
     let mut resumed = Bench::empty(cpu());
     let folder = tempfile::tempdir().unwrap();
-    resumed.ask(Command::Offer(written(&folder, "w", &bytes).display().to_string()));
-    let open = |keys: &str| Command::Open(experiment(&format!("{TINY}&init=w&seed=9&{keys}")));
+    let path = written(&folder, "w", &bytes);
+    let open = |keys: &str| Command::Open(experiment(&format!("{TINY}&init={}&seed=9&{keys}", path.display())));
     assert_eq!(resumed.ask(open("norm=bcn:2,sn,fixed,gn:2")).probe(0).overall(Metric::TestLoss), loss);
     assert_eq!(
         resumed.ask(open("norm=ln")).weights(0)["layers.0.norm.weight"],
         tensors(&bytes)["layers.0.norm.batch_weight"]
     );
+    assert_eq!(resumed.0.notices, ["w was saved with norm bcn:2,sn,fixed,gn:2, and this run has norm ln."]);
+    assert!(resumed.refusal(open("widths=8,10")).contains("was saved with widths 6,10"));
     assert!(resumed.refusal(open("widths=8,10")).contains("`layers.0.conv.weight` has shape [6, 1, 3, 3]"));
     assert!(resumed.refusal(open("blocks=3")).contains("layers.2.conv.weight"));
 }
@@ -184,4 +186,48 @@ fn the_inspector_agrees_with_the_probe() {
         }
         assert_eq!((inspection.image, inspection.label, inspection.maps.1.len()), (3, 1, 6 * 14 * 14));
     }
+}
+
+#[test]
+fn changes_at_one_step_replay_as_they_were_made_by_hand() {
+    for (keys, step, changes) in [
+        ("net=resnet&zero_init_residual=true", 0, &["norm=bcn:2"][..]),
+        ("norm=sn&optimizer=adam&lr=0.01", 3, &["norm=bn", "norm=sn"]),
+        ("norm=bcn:2", 2, &["norm=bcn:1", "optimizer=adam lr=0.01", "norm=bcn:2"]),
+    ] {
+        let mut by_hand = Bench::tiny(keys);
+        changes.iter().fold(by_hand.step(step), |bench, change| bench.act(change)).step(4);
+        let mut replayed = Bench::on(cpu(), by_hand.0.history.roster.experiment.clone());
+        assert!(replayed.step(step + 4).file(0) == by_hand.file(0), "{keys}");
+    }
+}
+
+#[test]
+fn the_advice_after_divergence_fits_the_cause_and_mends_it() {
+    for (keys, advice) in [
+        ("norm=none+ws&blocks=4", "Nothing normalizes after Weight Standardization"),
+        ("norm=bn+ws&batch_statistics=false&update_estimates=false&blocks=4", "`batch_statistics` off"),
+        ("norm=none&net=resnet&blocks=60&lr=0.001", "the rate is not the cause"),
+        ("norm=none&changes=6:lr=0.05;7:lr=1e4", "lower `lr`"),
+    ] {
+        let mut bench = Bench::tiny(&format!("lr=0.01&{keys}"));
+        let info = bench.step(30).run(0).0.clone();
+        assert!(info.cure().is_some_and(|cure| cure.advice.contains(advice)), "{keys}: {:?}", info.status);
+        if !advice.contains("lr") {
+            assert_eq!(bench.ask(Command::Recover(info.id)).step(30).run(0).0.status, Status::Running, "{keys}");
+        }
+    }
+}
+
+#[test]
+fn the_default_batch_fits_a_small_set_and_another_is_refused_with_a_way_out_that_exists() {
+    let (folder, set) = (tempfile::tempdir().unwrap(), crate::imports::Set::new(8, 1, 7, 1));
+    let data = format!("data={}", written(&folder, "few.csv", set.csv()).display());
+    let mut bench = Bench::on(cpu(), experiment(&data));
+    assert_eq!(bench.step(2).run(0).0.settings.batch, 18);
+    assert!(bench.0.notices[0].contains("only 18 training images"));
+    assert!(
+        bench.refusal(Command::Open(experiment(&format!("{data}&batch=20")))).ends_with("18 training images; lower it")
+    );
+    assert!(bench.refusal(Command::Open(experiment("train_size=8&batch=20"))).ends_with("raise `train_size`"));
 }

@@ -1,7 +1,9 @@
 //! `normscope inspect`, on checkpoints whose answers can be worked out by hand.
 
 use normscope::{
+    data::Files,
     model::{Checkpoints, Model},
+    plots::{MODEL_PLOTS, Mark, Palette, model_table},
     view::Page,
 };
 use safetensors::{Dtype, tensor::TensorView};
@@ -31,7 +33,7 @@ fn checkpoint(kind: Dtype, layers: &[(&str, [&[f32]; 4])]) -> Vec<u8> {
 }
 
 fn read(bytes: Vec<u8>) -> anyhow::Result<Model> {
-    Model::read("m.pt", Box::new(std::io::Cursor::new(bytes)))
+    Model::read(Files::in_memory(vec![("m.pt".to_owned(), bytes)]))
 }
 
 const PLAIN: [&[f32]; 4] = [&[1.0, -1.0], &[4.0, 4.0], &[], &[]];
@@ -49,8 +51,11 @@ fn each_layers_health_is_read_in_natural_order_from_any_float_type() {
             firing.len() == 4 && firing.iter().zip([0.841345, 0.001350, 0.0, 1.0]).all(|(a, b)| (a - b).abs() < 1e-5),
             "{firing:?}"
         );
-        assert_eq!([first.dead, first.tiny_variances, first.small_scales, first.broken], [2, 1, 1, 1]);
-        assert_eq!((second.statdiff, second.mean_firing), (0.5, 0.5));
+        assert_eq!(
+            [first.dead.unwrap(), first.tiny_variances, first.small_scales.unwrap(), first.broken],
+            [2, 1, 1, 1]
+        );
+        assert_eq!((second.statdiff, second.mean_firing, second.dead), (0.5, None, None));
     }
 }
 
@@ -78,7 +83,7 @@ fn two_checkpoints_give_the_shift_by_depth_or_say_how_they_differ() {
     assert!(
         std::fs::read_to_string(folder.path().join("out/layers.csv"))
             .unwrap()
-            .contains("2,b,2,0.5,0,0,0,0,0.5,5,1.4142135,3.6742346")
+            .contains("2,b,2,,,0,,0,0.5,5,1.4142135,3.6742346")
     );
     assert!(folder.path().join("out/plots/model_shift.svg").exists());
     let mut user = User::at(TINY);
@@ -93,8 +98,8 @@ fn a_file_that_cannot_be_inspected_says_why() {
     let first = whole.windows(5).position(|bytes| bytes == b"[0,8]").unwrap();
     overlapping[first + 3] = b'9';
     for (bytes, expected) in [
-        (zipped(&[("archive/data.pkl".to_owned(), vec![0x80, 2])]), "torch.load('m.pt'"),
-        (vec![0x80, 2, 0x8a, 10, 0, 0, 0, 0, 0, 0], "'m.pt.safetensors')"),
+        (zipped(&[("archive/data.pkl".to_owned(), vec![0x80, 2])]), "cannot be read as a PyTorch checkpoint"),
+        (vec![0x80, 2, 0x8a, 10, 0, 0, 0, 0, 0, 0], "cannot be read as a PyTorch checkpoint"),
         (whole[..whole.len() - 1].to_vec(), "may be incomplete"),
         (overlapping, "overlap"),
         (b"version https://git-lfs.github.com/spec/v1".to_vec(), "Git LFS"),
@@ -104,4 +109,78 @@ fn a_file_that_cannot_be_inspected_says_why() {
         let message = message(read(bytes));
         assert!(message.contains(expected), "{message}");
     }
+}
+
+#[test]
+fn a_checkpoint_gives_the_same_layers_however_pytorch_saved_it() {
+    let layers =
+        |name: &str| Model::read(Files::on_disk(&root().join("tests/files").join(name)).unwrap()).unwrap().layers;
+    let expected = layers("model.safetensors");
+    assert_eq!(
+        expected.iter().map(|layer| (layer.name.as_str(), layer.scale.len())).collect::<Vec<_>>(),
+        [("1", 3), ("2.1", 2)]
+    );
+    for name in ["plain.pt", "whole.pth", "old.pth.tar", "nested.ckpt", "sharded"] {
+        assert_eq!(layers(name), expected, "{name}");
+        let mut user = User::at(TINY);
+        assert_eq!(user.drop_files(&[&root().join("tests/files").join(name)]).client.view.page, Page::Model, "{name}");
+    }
+}
+
+#[test]
+fn a_pickles_code_is_never_run_and_other_formats_say_what_they_need() {
+    let folder = tempfile::tempdir().unwrap();
+    written(&folder, "code.pt", b"\x80\x02cos\nsystem\nX\x09\x00\x00\x00touch ran\x85R.");
+    assert_eq!(normscope(&folder, &["inspect", "code.pt"]).0, Some(1));
+    assert!(!folder.path().join("ran").exists());
+    for (name, need) in [
+        ("m.onnx", "PyTorch checkpoint that it was exported from"),
+        ("m.keras", "moving_variance"),
+        ("t.xlsx", "as CSV"),
+    ] {
+        written(&folder, name, zipped(&[("config.json".to_owned(), vec![0])]));
+        assert!(
+            [normscope(&folder, &["inspect", name]).1, normscope(&folder, &[name]).1]
+                .iter()
+                .all(|text| text.contains(need)),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn the_faults_are_named_with_their_worst_layers() {
+    let layers: [(&str, [&[f32]; 4]); 4] = [
+        ("fresh", [&[0.0; 2], &[1.0; 2], &[1.0; 2], &[0.0; 2]]),
+        ("loud", [&[5.0; 2], &[7e4, 6e4], &[1.0; 2], &[-9.0, 0.0]]),
+        ("quiet", [&[5.0; 2], &[2.0; 2], &[1.0; 2], &[-9.0; 2]]),
+        ("stripped", PLAIN),
+    ];
+    let checkpoints = Checkpoints { model: read(checkpoint(Dtype::F32, &layers)).unwrap(), truth: None };
+    let faults = checkpoints.faults().join(" ");
+    for expected in [
+        "still 0 and 1: fresh.",
+        "half precision: 1, in loud (1).",
+        "fire: 3, in quiet (2), loud (1).",
+        "unknown: stripped.",
+    ] {
+        assert!(faults.contains(expected), "{faults}");
+    }
+    let names = model_table(&checkpoints, false, "dead").into_iter().map(|row| row[1].clone()).collect::<Vec<_>>();
+    assert_eq!(names, ["name", "quiet", "loud", "fresh", "stripped"]);
+    let marks = MODEL_PLOTS[0].1(&checkpoints, Palette::LIGHT).figures.remove(0).marks;
+    assert!(marks.iter().any(|mark| matches!(mark, Mark::Label { text, .. } if text == "quiet")));
+}
+
+#[test]
+fn two_files_of_one_name_are_told_apart_and_one_of_another_model_is_said_to_be() {
+    let (folder, mut user) = (tempfile::tempdir().unwrap(), User::at(TINY));
+    let moved: [&[f32]; 4] = [&[4.0, 3.0], &[1.0, 1.0], &[], &[]];
+    let [first, second, other] =
+        [("early", vec![("a", PLAIN)]), ("late", vec![("a", moved)]), ("other", vec![("a", PLAIN), ("b", PLAIN)])].map(
+            |(name, layers)| written(&folder, &format!("{name}/model.safetensors"), checkpoint(Dtype::F32, &layers)),
+        );
+    let shown = user.drop_files(&[&first]).drop_files(&[&second]).client.history.checkpoints.clone().unwrap();
+    assert_eq!([shown.model.name, shown.truth.unwrap().name], ["early/model.safetensors", "late/model.safetensors"]);
+    assert!(user.drop_files(&[&other]).client.notice.as_ref().unwrap().contains("not one model"));
 }

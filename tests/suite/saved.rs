@@ -12,13 +12,13 @@ use pollster::block_on;
 
 use crate::{support::*, user::*};
 
-fn restored(path: &Path) -> Bench {
+pub fn restored(path: &Path) -> Bench {
     let mut bench = Bench::empty(cpu());
-    bench.ask(Command::Restore(path.display().to_string()));
+    bench.ask(restore(path));
     bench
 }
 
-fn saved(bench: &mut Bench) -> Vec<u8> {
+pub fn saved(bench: &mut Bench) -> Vec<u8> {
     block_on(bench.0.ask(Command::Save)).unwrap().unwrap()
 }
 
@@ -82,8 +82,8 @@ fn a_lab_keeps_its_view_and_a_bad_one_is_refused_by_name() {
     flipped[bytes.len() / 2] ^= 1;
     for (bad, expected) in [
         (
-            [b"normscope lab 2", &bytes[15..]].concat(),
-            "bad.normscope: this lab is in format version 2, from a newer normscope",
+            [b"normscope lab 3", &bytes[15..]].concat(),
+            "bad.normscope: this lab is in format version 3, from a newer normscope",
         ),
         (bytes[..bytes.len() - 3].to_vec(), "damaged or incomplete"),
         (flipped, "damaged or incomplete"),

@@ -65,6 +65,10 @@ pub fn written(folder: &impl AsRef<Path>, name: &str, bytes: impl AsRef<[u8]>) -
     path
 }
 
+pub fn restore(path: &Path) -> Command {
+    Command::Restore { lab: path.display().to_string(), data: Vec::new() }
+}
+
 pub fn action(text: &str) -> Action {
     Action::parse(text).unwrap()
 }

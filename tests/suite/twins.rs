@@ -38,6 +38,7 @@ fn compare_kernels(keys: &str, seen: &mut HashSet<std::mem::Discriminant<Kernel>
         &parameters.first_moments,
         &parameters.second_moments,
         &parameters.rates,
+        &parameters.tensors,
         &parameters.estimates,
         &engine.plan.controls,
     ]) {
@@ -182,4 +183,22 @@ fn a_large_table_is_right_on_the_gpu_or_refused() {
         agreed += 1;
     }
     assert!(agreed >= 3);
+}
+
+#[test]
+fn a_normalizer_that_the_kernels_have_no_room_for_is_refused() {
+    let settings = settings(&format!("{TINY}&norm=sn,bcn:2"));
+    for (backend, layer) in itertools::iproduct!([cpu(), gpu()], [0, 1]) {
+        let mut net = Architecture::new(&settings, feed(&settings).dataset.shape(), 10).unwrap();
+        let stages = &mut net.layers[layer].description.stages;
+        let (pool, stage) = (stages[0].pools[0].clone(), stages[0].clone());
+        if layer == 0 {
+            stages[0].pools.push(pool)
+        } else {
+            stages.push(stage)
+        }
+        assert!(
+            message(Plan::new(&net, &settings, 1, false, backend.target())).contains("at most 2 stages of 3 pools")
+        );
+    }
 }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use normscope::{
-    client::{Client, Field, Host, Opening, Part, Sheet, Wish},
+    client::{Client, Field, Host, Opening, Part, Picked, Sheet, Wish},
     experiment::Experiment,
     lab::{Lab, Library, Pacing, Request},
     lesson::Document,
@@ -22,6 +22,13 @@ pub struct Machine {
     requests: Rc<RefCell<VecDeque<Request>>>,
     pub downloads: Rc<RefCell<HashMap<String, Vec<u8>>>>,
     pub storage: Rc<RefCell<HashMap<String, String>>>,
+    tab: Rc<RefCell<HashMap<String, String>>>,
+}
+
+impl Machine {
+    pub fn in_new_tab(&self) -> Self {
+        Self { storage: self.storage.clone(), ..Self::default() }
+    }
 }
 
 impl Host for Machine {
@@ -34,7 +41,19 @@ impl Host for Machine {
         Ok(())
     }
 
-    fn choose(&self, _: bool) {}
+    fn choose(&self, _: bool) -> anyhow::Result<()> {
+        Ok(())
+    }
+
+    fn cancel_reading(&self) {}
+
+    fn keep_in_tab(&self, key: &str, text: &str) {
+        self.tab.borrow_mut().insert(key.to_owned(), text.to_owned());
+    }
+
+    fn recall_in_tab(&self, key: &str) -> Option<String> {
+        self.tab.borrow().get(key).cloned()
+    }
 
     fn document(&self, name: &str) -> anyhow::Result<Document> {
         Document::from_file(name.as_ref())
@@ -100,7 +119,8 @@ impl User {
     }
 
     pub fn drop_files(&mut self, paths: &[&std::path::Path]) -> &mut Self {
-        let outcome = self.client.open_files(&paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>());
+        let outcome =
+            self.client.open_files(&Picked::on_disk(&paths.iter().map(|path| path.to_path_buf()).collect::<Vec<_>>()));
         self.client.report(outcome);
         self.deliver()
     }
@@ -121,7 +141,7 @@ impl User {
     /// Presses the item with this label, and says whether it could be.
     pub fn try_press(&mut self, label: &str) -> bool {
         let in_part = |part: Part| match &part {
-            Part::Choices(_, items) | Part::Toggles(_, items) | Part::Buttons(items) => {
+            Part::Choices(_, items) | Part::Toggles(_, items) | Part::Menu(_, items) | Part::Buttons(items) => {
                 part.wish(Some(items.iter().position(|item| item.label == label)?), String::new())
             }
             Part::Field { button: Some(button), .. } if button.label == label => Some(button.wish.clone()),

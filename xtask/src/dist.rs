@@ -52,7 +52,8 @@ fn gate_frames(shell: &Shell, dist: &Path) -> Result<()> {
         glue = glue.replace(call, gated);
     }
     shell.write_file(dist.join("core.js"), glue + "\n" + &shell.read_file("web/frames.js")?)?;
-    let types = shell.read_file(dist.join("core.d.ts"))? + "\nexport function wake(): void;\n";
+    let types = shell.read_file(dist.join("core.d.ts"))?
+        + "\nexport function wake(): void;\nexport function reportFailedFrames(report: (reason: string) => void): void;\n";
     Ok(shell.write_file(dist.join("core.d.ts"), types)?)
 }
 

@@ -17,8 +17,8 @@ pub fn accumulate<S: Simd>(simd: S, weight: f32, gradients: &[f32], controls: &[
 }
 
 #[simd]
-pub fn update<S: Simd>(simd: S, rule: Rule, reads: [&[f32]; 3], writes: [&mut [f32]; 3]) {
-    let ([gradients, rates, controls], [values, first_moments, second_moments]) = (reads, writes);
+pub fn update<S: Simd>(simd: S, rule: Rule, reads: [&[f32]; 4], writes: [&mut [f32]; 3]) {
+    let ([gradients, rates, tensors, controls], [values, first_moments, second_moments]) = (reads, writes);
     for at in columns(simd, values.len()) {
         let (value, rate, old_first) = (load(simd, values, at), load(simd, rates, at), load(simd, first_moments, at));
         // A frozen value keeps its moments too, as in PyTorch when it has no gradient.
@@ -31,7 +31,9 @@ pub fn update<S: Simd>(simd: S, rule: Rule, reads: [&[f32]; 3], writes: [&mut [f
             let old_second = load(simd, second_moments, at);
             let second = (gradient * gradient - old_second).mul_add(ADAM_SECOND_RATE, old_second);
             store(simd, second_moments, at, learns.select(second, old_second));
-            direction = first / controls[FIRST_CORRECTION] / ((second / controls[SECOND_CORRECTION]).sqrt() + ADAM_EPS);
+            // Tensors of different ages never share a vector: each row of parameters starts on a new one.
+            let corrections = &controls[CORRECTIONS + 2 * tensors[at] as usize..];
+            direction = first / corrections[0] / ((second / corrections[1]).sqrt() + ADAM_EPS);
         }
         store(simd, first_moments, at, learns.select(first, old_first));
         store(simd, values, at, learns.select(value - direction * rate * controls[RATE], value));

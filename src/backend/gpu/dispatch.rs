@@ -3,7 +3,7 @@
 use super::shaders::{FROM_BATCH, FROM_ESTIMATES, FROM_GROUP, PLANE_COLUMNS, THREADS};
 use crate::{
     net::{Conv, Head, Kernel, Normalize, Op, Shape},
-    norm::{Source, Stage},
+    norm::{Description, Source, Stage},
 };
 
 pub struct Dispatch {
@@ -66,7 +66,7 @@ fn stage_words(stage: &Stage) -> Vec<u32> {
 fn normalizer_words(normalize: &Normalize, samples: usize) -> Vec<u32> {
     let description = &normalize.description;
     let mut stages: Vec<u32> = description.stages.iter().flat_map(stage_words).collect();
-    stages.resize(2 * STAGE_WORDS, 0);
+    stages.resize(Description::MOST_STAGES * STAGE_WORDS, 0);
     let rest = words![
         description.stages.len(),
         samples,

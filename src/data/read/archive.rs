@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    io::{Cursor, Read, Seek},
+    io::{Cursor, Read, Seek, SeekFrom},
 };
 
 use anyhow::{Context, Result, ensure};
@@ -10,8 +10,9 @@ use flate2::read::MultiGzDecoder;
 use itertools::Itertools;
 use zip::ZipArchive;
 
+use super::{is_litter, some_of};
 use crate::data::{
-    Entry, Files, Source,
+    Entry, Files, Source, check_readable,
     files::{check_count, check_size, read_within_limit},
 };
 
@@ -23,11 +24,12 @@ const ZIP_ALLOWANCE: f64 = 16.0;
 pub fn unpack(mut files: Files) -> Result<Files> {
     let Ok((index, _)) = files.listed().exactly_one() else { return Ok(files) };
     ensure!(files.entries[index].size > 0, "the file is empty");
+    check_readable(&files.entries[index].path)?;
     let mut source = files.open(index)?;
     let mut start = start_of(&mut source)?;
     source.rewind()?;
     if start.starts_with(b"PK") {
-        return zip(source).context("the archive is damaged or incomplete");
+        return Ok(Files { progress: files.progress, ..zip(source)? });
     }
     let mut stream: Box<dyn Read> = source;
     if start.starts_with(GZIP) {
@@ -35,7 +37,10 @@ pub fn unpack(mut files: Files) -> Result<Files> {
         start = start_of(&mut plain).context("the archive is damaged")?;
         stream = Box::new(Cursor::new(start.clone()).chain(plain));
     }
-    if start.get(257..262) == Some(b"ustar") { tar(stream).context("the archive cannot be read") } else { Ok(files) }
+    if start.get(257..262) != Some(b"ustar") {
+        return Ok(files);
+    }
+    Ok(tar(stream).context("the archive cannot be read")?.reporting(files.progress))
 }
 
 /// Puts the arrays of each `.npz` in its place. One that was saved without a name takes its file's.
@@ -75,10 +80,19 @@ pub fn gunzipped(bytes: Vec<u8>) -> Result<Vec<u8>> {
 }
 
 fn zip(source: Box<dyn Source>) -> Result<Files> {
-    let (mut archive, mut entries, mut places) = (ZipArchive::new(source)?, Vec::new(), Vec::new());
+    const DAMAGED: &str = "the archive is damaged or incomplete";
+    let mut archive = ZipArchive::new(source).context(DAMAGED)?;
     check_count(archive.len())?;
+    if archive.has_duplicate_names() {
+        let directory = archive.central_directory_start();
+        let mut source = archive.into_inner();
+        let names = zip_names(&mut source, directory).context(DAMAGED)?;
+        check_unique(names.iter().map(String::as_str))?;
+        archive = ZipArchive::new(source)?;
+    }
+    let (mut entries, mut places) = (Vec::new(), Vec::new());
     for place in 0..archive.len() {
-        let file = archive.by_index_raw(place)?;
+        let file = archive.by_index_data(place).context(DAMAGED)?;
         if !file.is_dir() {
             entries.push(Entry { path: file.name()?.replace('\\', "/"), size: file.size() });
             places.push(place);
@@ -91,6 +105,31 @@ fn zip(source: Box<dyn Source>) -> Result<Files> {
         let size = file.size();
         Ok(Box::new(Cursor::new(read_within_limit(file.take(size.saturating_add(1)))?)))
     }))
+}
+
+/// Every name in a zip's directory. The library lists only the last of those that are alike.
+fn zip_names(source: &mut impl Source, directory: u64) -> Result<Vec<String>> {
+    let (mut names, mut header) = (Vec::new(), [0; 46]);
+    source.seek(SeekFrom::Start(directory))?;
+    while source.read_exact(&mut header).is_ok() && header.starts_with(b"PK\x01\x02") {
+        let [name, extra, comment] =
+            [28, 30, 32].map(|at| usize::from(u16::from_le_bytes([header[at], header[at + 1]])));
+        let mut rest = vec![0; name + extra + comment];
+        source.read_exact(&mut rest)?;
+        names.push(String::from_utf8_lossy(&rest[..name]).into_owned());
+        check_count(names.len())?;
+    }
+    Ok(names)
+}
+
+fn check_unique<'a>(paths: impl Iterator<Item = &'a str>) -> Result<()> {
+    let twice = paths.filter(|path| !path.ends_with('/') && !is_litter(path)).duplicates().collect_vec();
+    ensure!(
+        twice.is_empty(),
+        "the archive holds {} more than once, so one may be meant to replace the other; give each file a name of its own",
+        some_of(&twice)
+    );
+    Ok(())
 }
 
 /// A tar file can only be read from start to end, so its files are kept in memory.
@@ -116,6 +155,7 @@ fn tar(stream: impl Read) -> Result<Files> {
             files.push((path, bytes));
         }
     }
+    check_unique(files.iter().map(|(path, _)| path.as_str()))?;
     let places: HashMap<String, usize> = files.iter().map(|(path, _)| plain_path(path)).zip(0..).collect();
     for (link, target) in links {
         // A link that leads out of the archive stays an empty file, which any reader names.

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use ndarray::{Array4, ArrayD, Axis, ShapeBuilder};
 use npyz::{DType, NpyFile, TypeChar};
 
-use super::{Found, Part, some_of};
+use super::{Found, Part, some_of, test_or_validation};
 use crate::data::{Files, Pixels, Source, files::check_size};
 
 const MOST_CHANNELS: usize = 1024;
@@ -32,33 +32,32 @@ fn find(files: &Files, key: &str) -> Result<Option<usize>> {
 }
 
 pub fn read(files: &mut Files) -> Result<Found> {
-    let of_split = |files: &mut Files, split: &str| {
-        let keras = [format!("x_{split}"), format!("y_{split}")];
-        part(files, &[keras, [format!("{split}_images"), format!("{split}_labels")]])
+    let keys_of = |split: &str| {
+        [[format!("x_{split}"), format!("y_{split}")], [format!("{split}_images"), format!("{split}_labels")]]
     };
-    let train = match of_split(files, "train")? {
+    let mut notes = Vec::new();
+    let train = match part(files, &keys_of("train"), &mut notes)? {
         Some(train) => Some(train),
-        None => part(files, &[["x", "y"], ["images", "labels"]].map(|pair| pair.map(str::to_owned)))?,
+        None => part(files, &[["x", "y"], ["images", "labels"]].map(|pair| pair.map(str::to_owned)), &mut notes)?,
     };
     let train = train.with_context(|| {
         let keys = files.listed().map(|(_, path)| path.trim_end_matches(".npy")).collect_vec();
         format!("it needs `x_train` and `y_train`, or `train_images` and `train_labels`, but holds {}", some_of(&keys))
     })?;
-    let mut found = Found::new(train, of_split(files, "test")?);
-    if found.test.is_none() {
-        found.test = of_split(files, "val")?;
-        found.notes.extend(found.test.as_ref().map(|_| "The validation images serve as the test split.".to_owned()));
-    }
-    Ok(found)
+    let is_labelled = |split: &str| keys_of(split).iter().any(|[_, labels]| !matches!(find(files, labels), Ok(None)));
+    let test =
+        if is_labelled("test") || !is_labelled("val") { part(files, &keys_of("test"), &mut notes)? } else { None };
+    let test = test_or_validation(test, &mut notes, |notes| part(files, &keys_of("val"), notes))?;
+    Ok(Found { notes: notes.into_iter().unique().collect(), ..Found::new(train, test) })
 }
 
 /// The first of these pairs of images and labels that is there.
-fn part(files: &mut Files, pairs: &[[String; 2]]) -> Result<Option<Part>> {
+fn part(files: &mut Files, pairs: &[[String; 2]], notes: &mut Vec<String>) -> Result<Option<Part>> {
     let found: Vec<_> = pairs.iter().map(|[x, y]| anyhow::Ok([find(files, x)?, find(files, y)?])).try_collect()?;
     let Some(([x, y], places)) = pairs.iter().zip(found).find(|(_, places)| *places != [None; 2]) else {
         return Ok(None);
     };
-    let pixels = array(files, places[0], read_pixels).with_context(|| format!("`{x}`"))?;
+    let pixels = array(files, places[0], |file| read_pixels(file, notes)).with_context(|| format!("`{x}`"))?;
     let labels = array(files, places[1], read_labels).with_context(|| format!("`{y}`"))?;
     let (images, count) = (pixels.dim().0, labels.len());
     ensure!(images == count, "`{x}` has {images} images but `{y}` has {count} labels");
@@ -68,7 +67,7 @@ fn part(files: &mut Files, pairs: &[[String; 2]]) -> Result<Option<Part>> {
 fn array<T>(
     files: &mut Files,
     place: Option<usize>,
-    read: impl Fn(NpyFile<Box<dyn Source>>) -> Result<T>,
+    read: impl FnOnce(NpyFile<Box<dyn Source>>) -> Result<T>,
 ) -> Result<T> {
     let place = place.context("it is missing")?;
     let size = files.entries[place].size as f64;
@@ -80,25 +79,45 @@ fn array<T>(
     read(file)
 }
 
-fn read_pixels(file: NpyFile<impl Read>) -> Result<Pixels> {
+fn read_pixels(file: NpyFile<impl Read>, notes: &mut Vec<String>) -> Result<Pixels> {
     if element(&file)? == (TypeChar::Uint, 1) {
         let shape = shape_of(&file);
         let mut bytes = vec![0; file.len() as usize];
         file.into_inner().read_exact(&mut bytes)?;
-        return Ok(Pixels::Bytes(channels_last(ArrayD::from_shape_vec(shape, bytes)?)?));
+        return Ok(Pixels::Bytes(channels_last(ArrayD::from_shape_vec(shape, bytes)?, notes)?));
     }
     let pixels = read_numbers(file, |value| value as f32)?;
     ensure!(pixels.iter().all(|value| value.is_finite()), "it holds NaN or infinity");
-    Ok(Pixels::Floats(channels_last(pixels)?))
+    Ok(Pixels::Floats(channels_last(pixels, notes)?))
 }
 
-fn channels_last<T: Clone>(mut pixels: ArrayD<T>) -> Result<Array4<T>> {
+/// Whether the three sides of an image are (C, H, W), as in PyTorch, and not (H, W, C).
+fn has_channels_first([first, middle, last]: [usize; 3]) -> Result<bool> {
+    Ok(match first {
+        _ if last <= 4 => false,
+        1 | 3 => true,
+        // Images are more often square than not.
+        _ if first == middle || middle == last => first != middle,
+        _ if first <= 4 || 2 * first <= last => true,
+        _ if 2 * last <= first => false,
+        _ => bail!(
+            "its images are {first}x{middle}x{last}, where either {first} or {last} could be the channels; crop or pad them to squares"
+        ),
+    })
+}
+
+fn channels_last<T: Clone>(mut pixels: ArrayD<T>, notes: &mut Vec<String>) -> Result<Array4<T>> {
     match *pixels.shape() {
         [_, _, _] => pixels.insert_axis_inplace(Axis(3)),
-        // PyTorch's layout; read as channels-last it would be an image of one or three rows.
-        [_, 1 | 3, _, width] if width > 4 => pixels = pixels.permuted_axes(vec![0, 2, 3, 1]),
-        [_, _, _, channels] if channels <= MOST_CHANNELS => {}
-        [_, _, _, channels] => bail!("{channels} channels are more than the limit of {MOST_CHANNELS}"),
+        [_, first, middle, last] => {
+            let is_first = has_channels_first([first, middle, last])?;
+            let (channels, order) = if is_first { (first, "(N, C, H, W)") } else { (last, "(N, H, W, C)") };
+            ensure!(channels <= MOST_CHANNELS, "{channels} channels are more than the limit of {MOST_CHANNELS}");
+            notes.extend((![1, 3].contains(&channels)).then(|| format!("The images are read as {order}.")));
+            if is_first {
+                pixels = pixels.permuted_axes(vec![0, 2, 3, 1]);
+            }
+        }
         [count, values] if values > 4 && values.isqrt().pow(2) == values => {
             pixels = pixels.to_shape(vec![count, values.isqrt(), values.isqrt(), 1])?.into_owned()
         }

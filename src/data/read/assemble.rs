@@ -1,23 +1,50 @@
 //! From any reader's images to a data set, so that the same images give the same result in every form.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 use ndarray::Axis;
 use rand::seq::SliceRandom;
+use unicode_normalization::UnicodeNormalization;
 
 use super::{Found, Part, some_of};
 use crate::{
     data::{Dataset, Images, Pixels},
     random::{Purpose, stream},
+    spelling::fold,
 };
 
 const MOST_CLASSES: usize = 4096;
 /// Without a test split, one image in this many of each class is set aside.
 const TEST_ONE_IN: usize = 5;
 
-pub fn dataset(Found { train, test, names, mut notes }: Found) -> Result<Dataset> {
+/// What two spellings of one class share: `Cat`, `cat` and `cats`, or `7` and `07`.
+pub fn class_key(class: &str) -> String {
+    let folded = fold(&class.nfkc().collect::<String>());
+    let singular = folded.strip_suffix('s').filter(|rest| rest.len() > 2).unwrap_or(&folded);
+    class.parse::<f64>().map_or_else(|_| singular.to_owned(), |number| number.to_string())
+}
+
+/// Gives a class that only the test split has the training split's spelling of it.
+fn respell(train: &Part, test: &mut Part, notes: &mut Vec<String>) {
+    let known = train.labels.iter().unique().into_group_map_by(|class| class_key(class));
+    let twin = |class: &String| match known.get(&class_key(class))?[..] {
+        [twin] if twin != class => Some((class.clone(), twin)),
+        _ => None,
+    };
+    let twins: BTreeMap<String, &String> = test.labels.iter().unique().filter_map(twin).collect();
+    for label in &mut test.labels {
+        twins.get(label).into_iter().for_each(|twin| label.clone_from(twin));
+    }
+    let pairs = twins.iter().map(|(own, twin)| format!("{own} as {twin}")).collect_vec();
+    notes.extend(
+        (!pairs.is_empty()).then(|| format!("The test split spells classes differently. Taken: {}.", some_of(&pairs))),
+    );
+}
+
+pub fn dataset(Found { train, mut test, names, mut notes }: Found) -> Result<Dataset> {
+    test.iter_mut().for_each(|test| respell(&train, test, &mut notes));
     let mut classes =
         train.labels.iter().chain(test.iter().flat_map(|test| &test.labels)).unique().cloned().collect_vec();
     ensure!(classes.len() <= MOST_CLASSES, "{} classes are more than the limit of {MOST_CLASSES}", classes.len());
@@ -103,35 +130,4 @@ fn interleave(images: &mut Images) -> bool {
         *images = images.select(&turns.sorted_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, index)| index).collect_vec());
     }
     is_sorted
-}
-
-/// Puts the splits on one scale, as bytes wherever they are bytes in disguise: 0 to 255, or that over 255.
-pub fn unify(splits: &mut [&mut Pixels]) -> Result<()> {
-    let is_bytes = |pixels: &Pixels, scale: f32| match pixels {
-        Pixels::Bytes(_) => true,
-        Pixels::Floats(floats) => floats
-            .as_slice()
-            .expect("pixels are in standard layout")
-            .iter()
-            .all(|value| (value * scale - f32::from((value * scale + 0.5) as u8)).abs() < 1e-3),
-    };
-    let Some(scale) = [255.0, 1.0].into_iter().find(|scale| splits.iter().all(|pixels| is_bytes(pixels, *scale)))
-    else {
-        let has_bytes =
-            splits.iter().any(|pixels| matches!(pixels, Pixels::Bytes(bytes) if bytes.iter().any(|byte| *byte > 1)));
-        let has_shares = splits
-            .iter()
-            .any(|pixels| matches!(pixels, Pixels::Floats(floats) if floats.iter().all(|value| *value <= 1.0)));
-        ensure!(
-            !(has_bytes && has_shares),
-            "one split runs from 0 to 255 and the other from 0 to 1; save both on one scale"
-        );
-        return Ok(());
-    };
-    for pixels in splits {
-        if let Pixels::Floats(floats) = pixels {
-            **pixels = Pixels::Bytes(floats.mapv(|value| (value * scale + 0.5) as u8));
-        }
-    }
-    Ok(())
 }

@@ -19,7 +19,8 @@ struct Array {
 }
 
 fn is_idx(name: &str) -> bool {
-    name.contains("idx") && ["ubyte", "-int"].iter().any(|ending| name.trim_end_matches(".gz").ends_with(ending))
+    name.contains("idx")
+        && ["ubyte", "-int", "idx", "idx1", "idx3"].iter().any(|ending| name.trim_end_matches(".gz").ends_with(ending))
 }
 
 pub fn is_in(files: &Files) -> bool {
@@ -27,10 +28,13 @@ pub fn is_in(files: &Files) -> bool {
 }
 
 pub fn read(files: &mut Files) -> Result<Found> {
-    let train =
-        part(files, &["train"])?.context("train-images-idx3-ubyte is missing; give the folder of all four files")?;
-    let mut found = Found::new(train, part(files, &["t10k", "test"])?);
-    found.notes.extend(found.test.is_none().then(|| "There is no t10k-images-idx3-ubyte.".to_owned()));
+    let mut found = match part(files, &["train"])? {
+        Some(train) => Found::new(train, part(files, &["t10k", "test"])?),
+        // One pair, whatever it is called, is a whole set.
+        None => {
+            Found::new(part(files, &[""])?.context("its IDX files need `images` and `labels` in their names")?, None)
+        }
+    };
     if !files.named(|name| is_idx(name) && name.starts_with("emnist-")).is_empty() {
         for part in [&mut found.train].into_iter().chain(&mut found.test) {
             if let Pixels::Bytes(images) = &mut part.pixels {
@@ -43,13 +47,18 @@ pub fn read(files: &mut Files) -> Result<Found> {
 }
 
 fn part(files: &mut Files, split: &[&str]) -> Result<Option<Part>> {
-    let [images, labels] = ["images", "labels"].map(|what| {
-        files.named(|name| is_idx(name) && name.contains(what) && split.iter().any(|word| name.contains(word)))
+    let [images, labels] = [["image", "idx3"], ["label", "idx1"]].map(|words| {
+        files.named(|name| {
+            is_idx(name) && words.iter().any(|word| name.contains(word)) && split.iter().any(|word| name.contains(word))
+        })
     });
     if images.is_empty() && labels.is_empty() {
         return Ok(None);
     }
-    let lone = |what: &str| format!("{}-{what}-ubyte is missing; give the folder of all four files", split[0]);
+    let lone = |what: &str| {
+        let name = format!("{}-{what}-ubyte", split[0]);
+        format!("{} is missing; give the images and the labels together, or their folder", name.trim_start_matches('-'))
+    };
     let Array { kind, shape, bytes: pixels } = one_of(files, &images)?.with_context(|| lone("images-idx3"))?;
     let classes = one_of(files, &labels)?.with_context(|| lone("labels-idx1"))?;
     let [images, labels] = [images, labels].map(|places| &files.entries[places[0]].path);

@@ -4,17 +4,23 @@ mod archive;
 mod arrays;
 mod assemble;
 mod cifar;
+mod decimals;
 mod idx;
+mod labels;
+mod parquet;
 mod picture;
 mod pictures;
 mod resize;
+mod scale;
+mod stack;
 mod table;
+mod tiff;
 
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 
-use super::{Dataset, Files, Pixels};
-use crate::{experiment::Split, spelling::excerpt};
+use super::{Dataset, Files, Pixels, check_readable};
+use crate::spelling::some_of;
 
 /// Images and their labels, as a file has them.
 struct Part {
@@ -47,6 +53,8 @@ impl Dataset {
             idx::read(&mut files)?
         } else if cifar::is_in(&files) {
             cifar::read(&mut files)?
+        } else if parquet::is_in(&files) {
+            parquet::read(&mut files, image_size)?
         } else if pictures::is_in(&files) {
             pictures::read(&mut files, image_size)?
         } else if arrays::is_packed_in(&files) {
@@ -55,13 +63,16 @@ impl Dataset {
         } else if table::is_in(&files) {
             table::read(&mut files)?
         } else {
+            for (_, path) in files.listed() {
+                check_readable(path).with_context(|| path.to_owned())?;
+            }
             bail!(
-                "this is not an .npz archive, a CSV file, or a folder or archive of pictures, IDX files or CIFAR's binary files"
+                "this is not an .npz archive, a CSV or Parquet file, or a folder or archive of pictures, IDX files or CIFAR's binary files"
             );
         };
         let mut splits =
             [&mut found.train].into_iter().chain(&mut found.test).map(|part| &mut part.pixels).collect_vec();
-        assemble::unify(&mut splits)?;
+        scale::unify(&mut splits, &mut found.notes)?;
         if let Some(side) = image_size {
             splits.into_iter().try_for_each(|pixels| resize::all(pixels, side).map(|_| ()))?;
         }
@@ -73,17 +84,19 @@ impl Dataset {
     }
 }
 
+/// Whether it is hidden, or something that an operating system has left.
+fn is_litter(path: &str) -> bool {
+    const LITTER: [&str; 5] = ["__MACOSX", "Thumbs.db", "desktop.ini", "Icon\r", "@eaDir"];
+    path.split('/').any(|part| {
+        (part.starts_with('.') && !matches!(part, "." | ".."))
+            || LITTER.iter().any(|litter| litter.eq_ignore_ascii_case(part))
+    })
+}
+
 impl Files {
-    /// Positions and paths, without the litter that operating systems leave.
+    /// Positions and paths, without litter.
     fn listed(&self) -> impl Iterator<Item = (usize, &str)> {
-        let is_litter = |part: &str| {
-            (part.starts_with('.') && !matches!(part, "." | ".."))
-                || ["__MACOSX", "Thumbs.db", "desktop.ini", "Icon\r", "@eaDir"]
-                    .iter()
-                    .any(|litter| litter.eq_ignore_ascii_case(part))
-        };
-        let paths = self.entries.iter().map(|entry| entry.path.as_str()).enumerate();
-        paths.filter(move |(_, path)| !path.split('/').any(is_litter))
+        self.entries.iter().map(|entry| entry.path.as_str()).enumerate().filter(|(_, path)| !is_litter(path))
     }
 
     /// The files whose names, in lower case, pass a test.
@@ -99,41 +112,38 @@ impl Files {
     }
 }
 
-/// A few names, and how many more there are.
-fn some_of(names: &[&str]) -> String {
-    const NAMED: usize = 3;
-    let more = names.len().checked_sub(NAMED).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
-    names.iter().take(NAMED).map(|name| excerpt(name)).join(", ") + &more.unwrap_or_default()
-}
-
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Role {
-    Split(Split),
+    Train,
+    Test,
     Validation,
 }
 
 /// What a folder's or a file's name says that it is for, as in `seg_train` or `mnist_test.csv`.
 fn role_of(name: &str) -> Option<Role> {
     name.to_lowercase().rsplit(|character: char| !character.is_alphabetic()).find_map(|word| match word {
-        "train" | "training" => Some(Role::Split(Split::Train)),
-        "test" | "testing" => Some(Role::Split(Split::Test)),
+        "train" | "training" => Some(Role::Train),
+        "test" | "testing" => Some(Role::Test),
         "val" | "valid" | "validation" => Some(Role::Validation),
         _ => None,
     })
 }
 
-/// Sorts things into training and test by their roles. Validation stands in for a missing test split, and is otherwise left out.
-fn by_split<T>(things: Vec<(Role, T)>, notes: &mut Vec<String>) -> [Vec<T>; 2] {
-    let (mut train, mut test, mut validation) = (Vec::new(), Vec::new(), Vec::new());
-    for (role, thing) in things {
-        match role {
-            Role::Split(Split::Train) => train.push(thing),
-            Role::Split(Split::Test) => test.push(thing),
-            Role::Validation => validation.push(thing),
-        }
+/// Training, test and validation.
+fn by_role<T>(things: impl IntoIterator<Item = (Role, T)>) -> [Vec<T>; 3] {
+    let mut sorted = [(); 3].map(|()| Vec::new());
+    things.into_iter().for_each(|(role, thing)| sorted[role as usize].push(thing));
+    sorted
+}
+
+/// Validation stands in for a test split that is missing or has no labels, and is otherwise left out.
+fn test_or_validation<T>(
+    test: Option<T>,
+    notes: &mut Vec<String>,
+    validation: impl FnOnce(&mut Vec<String>) -> Result<Option<T>>,
+) -> Result<Option<T>> {
+    if test.is_some() {
+        return Ok(test);
     }
-    if test.is_empty() && !validation.is_empty() {
-        notes.push("The validation images serve as the test split.".to_owned());
-        test = validation;
-    }
-    [train, test]
+    Ok(validation(notes)?.inspect(|_| notes.push("The validation images serve as the test split.".to_owned())))
 }

@@ -1,28 +1,28 @@
-//! Pictures in folders, a folder a class.
+//! Pictures in folders. Their classes are the folders' names, or come from a table that lists them.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 
 use super::{
-    Found, Part, Role, by_split,
-    picture::{Picture, stack},
+    Found, Role,
+    assemble::class_key,
+    by_role,
+    labels::{self, List, Listed, folder_role},
     role_of, some_of,
+    stack::Stack,
+    test_or_validation,
 };
-use crate::{
-    data::{Files, files::check_size},
-    experiment::Split,
-};
+use crate::{data::Files, experiment::Split};
 
 const READ: [&str; 13] =
     ["png", "jpg", "jpeg", "jfif", "bmp", "gif", "webp", "tif", "tiff", "pgm", "ppm", "pbm", "pnm"];
 const NOT_READ: [&str; 8] = ["heic", "heif", "avif", "jxl", "jp2", "svg", "dng", "dcm"];
-const DEFAULT_SIDE: usize = 32;
-/// Files are read until they hold this much, then decoded together.
-const BYTES_AT_ONCE: usize = 32 << 20;
+/// Words of folders that only share out the files, as in `part_1`.
+const SHARDS: [&str; 8] = ["part", "batch", "shard", "chunk", "fold", "image", "img", "set"];
 
-fn is_picture(name: &str) -> bool {
+pub fn is_picture(name: &str) -> bool {
     name.rsplit_once('.').is_some_and(|(_, extension)| READ.contains(&extension) || NOT_READ.contains(&extension))
 }
 
@@ -33,125 +33,167 @@ pub fn is_in(files: &Files) -> bool {
 
 pub fn read(files: &mut Files, image_size: Option<usize>) -> Result<Found> {
     let mut notes = Vec::new();
-    let [train, mut test] = by_split(classify(files)?, &mut notes);
-    // Competitions ship their test pictures without labels, in a folder that is no class.
-    let classes: HashSet<&String> = train.iter().map(|(_, class)| class).collect();
-    if !test.iter().any(|(_, class)| classes.contains(class)) {
-        test.clear();
-    }
+    let [train, test, validation] = by_role(classify(files, &mut notes)?);
     ensure!(!train.is_empty(), "there are test pictures but no training pictures");
-    let places = train.iter().chain(&test).map(|(place, _)| *place).collect_vec();
-    let side = image_size.unwrap_or(DEFAULT_SIDE);
-    check_size(places.len() as f64 * (side * side) as f64, "the images take")?;
-    let mut pictures = decode_all(files, &places, side, image_size.is_some())?;
-    if !pictures.iter().map(Picture::size).all_equal() {
-        pictures.iter_mut().try_for_each(|picture| picture.resize(side))?;
-    }
-    let count =
-        |has: fn(&Picture) -> bool| Some(pictures.iter().filter(|picture| has(picture)).count()).filter(|n| *n > 0);
-    notes.extend(
-        count(|picture| picture.was_resized)
-            .map(|count| format!("{count} pictures were resized to {side}×{side}, which `image_size` sets.")),
-    );
-    notes.extend(
-        count(|picture| picture.was_clear).map(|count| format!("{count} transparent pictures were put on white.")),
-    );
-    let channels = if count(Picture::has_colour).is_some() { 3 } else { 1 };
-    let part = |pictures: &[Picture], labelled: Vec<(usize, String)>| {
-        let labels = labelled.into_iter().map(|(_, class)| class).collect();
-        stack(pictures, channels).map(|pixels| Part { pixels, labels })
+    // Competitions ship their test pictures without labels, in a folder that is no class.
+    let keys = |pictures: &[Labelled]| {
+        pictures.iter().map(|(_, class)| class).unique().map(|class| class_key(class)).collect::<HashSet<_>>()
     };
-    let (for_training, for_testing) = pictures.split_at(train.len());
-    let test = (!test.is_empty()).then(|| part(for_testing, test)).transpose()?;
-    Ok(Found { notes, ..Found::new(part(for_training, train)?, test) })
+    let labelled =
+        |pictures: Vec<Labelled>| Some(pictures).filter(|pictures| !keys(pictures).is_disjoint(&keys(&train)));
+    let test = test_or_validation(labelled(test), &mut notes, |_| Ok(labelled(validation)))?.unwrap_or_default();
+    let mut stack = Stack::new(image_size, train.len() + test.len())?;
+    for (split, pictures) in [(Split::Train, train), (Split::Test, test)] {
+        for (place, class) in pictures {
+            let path = files.entries[place].path.clone();
+            let bytes = files.read(place).with_context(|| path.clone())?;
+            stack.add(split, class, path, bytes)?;
+        }
+    }
+    stack.finish(notes)
 }
 
-/// Each picture's split, place and class, from the folders that it is in.
-fn classify(files: &Files) -> Result<Vec<(Role, (usize, String))>> {
-    let folders_of = |place: usize| files.entries[place].path.split('/').dropping_back(1).collect_vec();
-    let mut pictures = files.named(is_picture).into_iter().map(|place| (place, folders_of(place))).collect_vec();
-    let has_role = |folders: &[&str]| folders.first().is_some_and(|folder| role_of(folder).is_some());
-    // Archives wrap their contents in folders. One that all pictures share is dropped, unless it is their class.
-    let strip_shared = |pictures: &mut [(usize, Vec<&str>)]| {
-        while pictures.iter().any(|(_, folders)| folders.len() > 1)
-            && pictures.iter().filter_map(|(_, folders)| folders.first()).all_equal()
-        {
-            pictures
-                .iter_mut()
-                .filter(|(_, folders)| !folders.is_empty())
-                .for_each(|(_, folders)| _ = folders.remove(0));
-        }
-    };
-    strip_shared(&mut pictures);
-    let is_training =
-        |folders: &[&str]| folders.len() > 1 && matches!(role_of(folders[0]), Some(Role::Split(Split::Train)));
-    let is_split = pictures.iter().any(|(_, folders)| is_training(folders))
-        && pictures.iter().filter(|(_, folders)| has_role(folders)).map(|(_, folders)| folders[0]).unique().count() > 1;
-    let (mut classified, mut nested) = (Vec::new(), HashSet::new());
-    let groups = pictures.into_iter().chunk_by(|(_, folders)| folders.first().copied().filter(|_| is_split));
-    for (top, group) in &groups {
-        let mut group = group.collect_vec();
-        if is_split && top.and_then(role_of).is_none() {
-            continue;
-        }
-        if is_split {
-            group.iter_mut().for_each(|(_, folders)| _ = folders.remove(0));
-            group
-                .iter_mut()
-                .filter(|(_, folders)| folders.len() > 1 && Some(folders[0]) == top)
-                .for_each(|(_, folders)| _ = folders.remove(0));
-        }
-        // Pictures outside every class are reported as not used.
-        for (place, folders) in group.into_iter().filter(|(_, folders)| !folders.is_empty()) {
-            nested.extend(folders[1..].last().filter(|inner| **inner != folders[0]).map(|inner| (folders[0], *inner)));
-            classified
-                .push((top.and_then(role_of).unwrap_or(Role::Split(Split::Train)), (place, folders[0].to_owned())));
-        }
+/// A picture's place among the files, and its class.
+type Labelled = (usize, String);
+
+/// Where a picture lies.
+struct Filed {
+    place: usize,
+    /// Absent beside the folders of the splits.
+    role: Option<Role>,
+    /// Within its split. The first is its class, unless a table says otherwise.
+    folders: Vec<String>,
+}
+
+fn classify(files: &mut Files, notes: &mut Vec<String>) -> Result<Vec<(Role, Labelled)>> {
+    let places = files.named(is_picture);
+    let filed = file_all(files, &places);
+    let lists = labels::lists(files, &places)?;
+    let listed = needed_labels(lists, &filed, files, notes)?;
+    // A split is labelled by its tables or by its folders, and never by both.
+    let tabled: HashSet<_> =
+        filed.iter().filter(|picture| listed.contains_key(&picture.place)).map(|picture| picture.role).collect();
+    let is_in_class =
+        |picture: &Filed| picture.role.is_some() && !picture.folders.is_empty() && !tabled.contains(&picture.role);
+    let in_folders = filed.iter().filter(|picture| is_in_class(picture)).collect_vec();
+    if listed.is_empty() || in_folders.iter().any(|picture| picture.role == Some(Role::Train)) {
+        check_folders(&in_folders)?;
     }
-    let classes = classified.iter().map(|(_, (_, class))| class.as_str()).unique().collect_vec();
-    if classes.len() < 2 || classes.iter().all(|class| role_of(class).is_some()) {
-        let found = if classes.is_empty() { "no folder".to_owned() } else { format!("only {}", some_of(&classes)) };
-        bail!(
-            "the pictures are in {found}; put each class in a sub-folder of its own, as in `cats/1.png` or `train/cats/1.png`"
-        );
-    }
-    let repeated = nested.iter().map(|(_, inner)| *inner).duplicates().count();
-    if let Some((outer, inner)) = nested.iter().sorted().find(|(_, inner)| repeated > 1 || classes.contains(inner)) {
-        bail!(
-            "in {outer}/…/{inner}, either folder could be the class; give the folder that holds just a sub-folder for each class"
-        );
+    // Pictures outside every class are reported as not used.
+    let classified = filed.iter().filter_map(|picture| match listed.get(&picture.place) {
+        Some(Listed { role, label, .. }) => {
+            let role = role.or(folder_role(&files.entries[picture.place].path)).unwrap_or(Role::Train);
+            Some((role, (picture.place, label.clone())))
+        }
+        None => picture
+            .role
+            .filter(|_| is_in_class(picture))
+            .map(|role| (role, (picture.place, picture.folders[0].clone()))),
+    });
+    let mut classified = classified.collect_vec();
+    // One table is a whole set, whatever it is called.
+    if classified.iter().map(|(role, _)| role).all_equal() && !listed.is_empty() {
+        classified.iter_mut().for_each(|(role, _)| *role = Role::Train);
     }
     Ok(classified)
 }
 
-fn decode_all(files: &mut Files, places: &[usize], side: usize, always_resize: bool) -> Result<Vec<Picture>> {
-    let (mut pictures, mut waiting, mut waiting_bytes, mut kept) = (Vec::new(), Vec::new(), 0, 0.0);
-    for (number, place) in (1..).zip(places) {
-        let path = files.entries[*place].path.clone();
-        let bytes = files.read(*place).with_context(|| path.clone())?;
-        waiting_bytes += bytes.len() + 3 * side * side;
-        waiting.push((path, bytes));
-        if waiting_bytes > BYTES_AT_ONCE || number == places.len() {
-            let decoded = map_on_all_cores(std::mem::take(&mut waiting), |(path, bytes)| {
-                let advice = "cannot be read; remove it, or save it as PNG or JPEG";
-                Picture::decode(&bytes, side, always_resize).with_context(|| format!("{path} {advice}"))
-            });
-            for picture in decoded {
-                kept += pictures.push_mut(picture?).pixels.bytes().len() as f64;
-            }
-            check_size(kept, "the images take more than")?;
-            waiting_bytes = 0;
+/// The labels of the tables that say something which the folders do not.
+fn needed_labels(
+    lists: Vec<List>,
+    filed: &[Filed],
+    files: &mut Files,
+    notes: &mut Vec<String>,
+) -> Result<HashMap<usize, Listed>> {
+    let by_place: HashMap<usize, &Filed> = filed.iter().map(|picture| (picture.place, picture)).collect();
+    let folder_of = |place: &usize| by_place[place].folders.first();
+    let is_shard =
+        |folder: &String| role_of(folder).is_some() || SHARDS.iter().any(|word| folder.to_lowercase().contains(word));
+    let (mut needed, mut is_repeated) = (Vec::new(), true);
+    for List { place, is_headed, pictures, labels } in lists {
+        let roles: HashSet<_> = pictures.iter().map(|place| by_place[place].role).collect();
+        let around = filed.iter().filter(|picture| roles.contains(&picture.role)).collect_vec();
+        let folders = around.iter().filter_map(|picture| picture.folders.first()).unique().collect_vec();
+        let has_classes = folders.len() > 1 && !folders.into_iter().all(is_shard);
+        if has_classes && (!is_headed || labels.is_err() || 2 * pictures.len() <= around.len()) {
+            continue;
+        }
+        let labels = labels?;
+        let pairs = labels.iter().map(|listed| (folder_of(&listed.picture), &listed.label)).unique().collect_vec();
+        is_repeated &= labels.is_empty()
+            || (has_classes
+                && pairs.iter().map(|pair| pair.0).all_unique()
+                && pairs.iter().map(|pair| pair.1).all_unique());
+        needed.extend((!labels.is_empty()).then_some((place, labels)));
+    }
+    let mut listed = HashMap::<usize, Listed>::new();
+    for (place, labels) in needed.into_iter().filter(|_| !is_repeated) {
+        let path = &files.entries[place].path;
+        files.used[place] = true;
+        notes.push(format!("The labels of {} pictures come from {path}.", labels.len()));
+        for own in labels {
+            let other = listed.get(&own.picture).filter(|other| other.label != own.label);
+            ensure!(
+                other.is_none(),
+                "{path} and another table give {} different labels; keep one table",
+                files.entries[own.picture].path
+            );
+            let role = own.role.or(listed.get(&own.picture).and_then(|other| other.role));
+            listed.insert(own.picture, Listed { role, ..own });
         }
     }
-    Ok(pictures)
+    Ok(listed)
 }
 
-fn map_on_all_cores<T: Send, R: Send>(items: Vec<T>, work: impl Fn(T) -> R + Send + Sync) -> Vec<R> {
-    #[cfg(not(target_arch = "wasm32"))]
-    return rayon::iter::ParallelIterator::collect(rayon::iter::ParallelIterator::map(
-        rayon::iter::IntoParallelIterator::into_par_iter(items),
-        work,
-    ));
-    #[cfg(target_arch = "wasm32")]
-    items.into_iter().map(work).collect()
+/// Each picture's split, and its folders within that.
+fn file_all(files: &Files, places: &[usize]) -> Vec<Filed> {
+    let mut all =
+        places.iter().map(|place| files.entries[*place].path.split('/').dropping_back(1).collect_vec()).collect_vec();
+    // Archives wrap their contents in folders. One that all pictures share is dropped, unless it is their class.
+    while all.iter().any(|folders| folders.len() > 1) && all.iter().filter_map(|folders| folders.first()).all_equal() {
+        all.iter_mut().filter(|folders| !folders.is_empty()).for_each(|folders| _ = folders.remove(0));
+    }
+    let tops = all.iter().filter_map(|folders| folders.first()).unique();
+    let is_split = all.iter().any(|folders| folders.len() > 1 && role_of(folders[0]) == Some(Role::Train))
+        && tops.filter(|top| role_of(top).is_some()).count() > 1;
+    let file = |(place, folders): (&usize, Vec<&str>)| {
+        let (role, inside) = match &folders[..] {
+            inside if !is_split => (Some(Role::Train), inside),
+            [top, again, inside @ ..] if top == again && !inside.is_empty() => (role_of(top), inside),
+            [top, inside @ ..] => (role_of(top), inside),
+            [] => (None, &[][..]),
+        };
+        Filed { place: *place, role, folders: inside.iter().map(|folder| (*folder).to_owned()).collect() }
+    };
+    places.iter().zip(all).map(file).collect()
+}
+
+fn check_folders(pictures: &[&Filed]) -> Result<()> {
+    let classes = pictures.iter().map(|picture| &picture.folders[0]).unique().collect_vec();
+    if classes.len() < 2 || classes.iter().all(|class| role_of(class).is_some()) {
+        let found = if classes.is_empty() { "no folder".to_owned() } else { format!("only {}", some_of(&classes)) };
+        bail!(
+            "the pictures are in {found}; put each class in a sub-folder of its own, as in `cats/1.png` or `train/cats/1.png`, or list their names and labels in a CSV file"
+        );
+    }
+    let nested =
+        pictures.iter().filter(|picture| picture.role == Some(Role::Train)).filter_map(|picture| {
+            match &picture.folders[..] {
+                [outer, .., inner] if outer != inner => Some((outer, inner)),
+                _ => None,
+            }
+        });
+    let nested = nested.unique().sorted().collect_vec();
+    let repeated = nested.iter().map(|(_, inner)| inner).duplicates().count();
+    let trained = |inner: &String| {
+        pictures.iter().any(|picture| picture.role == Some(Role::Train) && picture.folders[0] == *inner)
+    };
+    if let Some((outer, inner)) =
+        nested.iter().find(|(_, inner)| repeated > 1 || (classes.contains(inner) && trained(inner)))
+    {
+        bail!(
+            "in {outer}/…/{inner}, either folder could be the class; give the folder that holds just a sub-folder for each class"
+        );
+    }
+    Ok(())
 }

@@ -1,26 +1,31 @@
 //! CSV with a label column and a column for each pixel.
 
+use std::cell::LazyCell;
+
 use anyhow::{Context, Result, bail, ensure};
 use csv::{ReaderBuilder, StringRecord};
 use itertools::Itertools;
 use ndarray::Array4;
 use unicode_normalization::UnicodeNormalization;
 
-use super::{Found, Part, Role, by_split, role_of, some_of};
+use super::{
+    Found, Part, Role, by_role,
+    decimals::{self, decimal_mark, is_ambiguous},
+    role_of, some_of, test_or_validation,
+};
 use crate::{
-    data::{Files, Pixels, files::check_size},
-    experiment::Split,
+    data::{Files, Pixels, Progress, files::check_size},
     spelling::{excerpt, fold},
 };
 
-const LABEL_HEADINGS: [&str; 9] =
+pub const LABEL_HEADINGS: [&str; 9] =
     ["label", "labels", "class", "target", "y", "category", "digit", "character", "letter"];
 /// Columns of row numbers, as pandas and R write them.
-const INDEX_HEADINGS: [&str; 5] = ["", "id", "index", "unnamed:0", "imageid"];
+pub const INDEX_HEADINGS: [&str; 5] = ["", "id", "index", "unnamed:0", "imageid"];
 /// A row of fewer cells than this, above the table, is a title.
 const LEAST_CELLS: usize = 5;
 
-fn is_table(name: &str) -> bool {
+pub fn is_table(name: &str) -> bool {
     [".csv", ".tsv"].iter().any(|extension| name.trim_end_matches(".gz").ends_with(extension))
 }
 
@@ -34,30 +39,40 @@ pub fn read(files: &mut Files) -> Result<Found> {
         files.named(is_table).into_iter().unique_by(|place| (files.entries[*place].name(), files.entries[*place].size));
     let (places, mut notes) = (places.collect_vec(), Vec::new());
     let named = places.iter().filter_map(|place| Some((role_of(files.entries[*place].name())?, *place)));
-    let roles = if places.len() == 1 { vec![(Role::Split(Split::Train), places[0])] } else { named.collect() };
-    let [train, test] = by_split(roles, &mut notes);
+    let roles = if places.len() == 1 { vec![(Role::Train, places[0])] } else { named.collect() };
+    let [train, test, validation] = by_role(roles);
     let paths = places.iter().map(|place| files.entries[*place].path.as_str()).collect_vec();
     ensure!(
-        train.len() == 1 && test.len() <= 1,
+        train.len() == 1 && test.len() <= 1 && (validation.len() <= 1 || !test.is_empty()),
         "of {}, it is not clear which is for training; give one file, or name them train.csv and test.csv",
         some_of(&paths)
     );
     let unlabelled = "there is a column for each pixel but none for the label; add one, headed `label`";
-    let train = files.parse(train[0], |bytes| parse(&bytes, &mut notes)?.context(unlabelled))?;
-    let mut found = Found::new(train, None);
-    if let Some(place) = test.first() {
-        found.test = files.parse(*place, |bytes| parse(&bytes, &mut notes))?;
+    let progress = files.progress.clone();
+    let train = files.parse(train[0], |bytes| parse(&bytes, &progress, &mut notes)?.context(unlabelled))?;
+    let mut labelled = |places: &[usize], notes: &mut Vec<String>| {
+        let Some(place) = places.first() else { return Ok(None) };
+        let part = files.parse(*place, |bytes| parse(&bytes, &progress, notes))?;
         notes.extend(
-            found.test.is_none().then(|| format!("{} has no labels, so it is not used.", files.entries[*place].path)),
+            part.is_none().then(|| format!("{} has no labels, so it is not used.", files.entries[*place].path)),
         );
-    }
+        Ok(part)
+    };
+    let test = test_or_validation(labelled(&test, &mut notes)?, &mut notes, |notes| labelled(&validation, notes))?;
     notes.dedup();
-    Ok(Found { notes, ..found })
+    Ok(Found { notes, ..Found::new(train, test) })
 }
 
+/// For telling numbers from words, where the decimal mark does not matter.
 fn number(cell: &str) -> Option<f32> {
-    let cell = cell.trim();
-    cell.parse::<f32>().ok().or_else(|| cell.replace(',', ".").parse().ok()).filter(|value| value.is_finite())
+    decimals::number(cell, '.').map(|number| number as f32)
+}
+
+/// The line that a row starts on. The reader's own count is off after a blank line, and knows only one kind of line end.
+fn line_of(row: &StringRecord, text: &str) -> usize {
+    let start = row.position().map_or(0, |place| place.byte() as usize);
+    let before = &text[..text.len() - text[start..].trim_start_matches(['\r', '\n']).len()];
+    1 + before.matches(['\r', '\n']).count() - before.matches("\r\n").count()
 }
 
 fn filled(record: &StringRecord) -> usize {
@@ -69,8 +84,9 @@ fn is_blank(record: &StringRecord) -> bool {
 }
 
 /// A spreadsheet may write the label 3 as `3.0` or `3,0`.
-fn class_name(cell: &str) -> String {
-    let whole = cell.replace(',', ".").parse::<f64>().ok().filter(|number| number.fract() == 0.0);
+pub fn class_name(cell: &str) -> String {
+    let is_grouped = cell.contains(',') && is_ambiguous(cell);
+    let whole = cell.replace(',', ".").parse::<f64>().ok().filter(|number| number.fract() == 0.0 && !is_grouped);
     whole.map_or_else(|| cell.nfkc().collect(), |number| number.to_string())
 }
 
@@ -81,7 +97,7 @@ fn square(values: usize) -> Option<(usize, usize)> {
 }
 
 /// Absent if the table has no labels.
-fn parse(bytes: &[u8], notes: &mut Vec<String>) -> Result<Option<Part>> {
+fn parse(bytes: &[u8], progress: &Progress, notes: &mut Vec<String>) -> Result<Option<Part>> {
     let (text, ..) = encoding_rs::UTF_8.decode(bytes);
     let longest = text.split(['\n', '\r']).take(20).max_by_key(|line| line.len()).unwrap_or_default();
     // With decimal commas, a row has as many commas as semicolons.
@@ -133,42 +149,55 @@ fn parse(bytes: &[u8], notes: &mut Vec<String>) -> Result<Option<Part>> {
     })?;
     let label = columns.remove(headed.first().copied().map_or_else(|| label_end(body(), &columns), Ok)?);
 
+    // Where commas part the cells, a point is a decimal point. Any other mark is settled by the table's other cells.
+    let is_open = |cell: &str| (delimiter == b';' || cell.contains(',')) && is_ambiguous(cell);
+    let table_mark = LazyCell::new(|| {
+        let mark_in = |row: StringRecord| columns.iter().find_map(|column| decimal_mark(row.get(*column)?.trim()));
+        body().map_while(Result::ok).find_map(mark_in)
+    });
+
     // Nearly every table holds only bytes. At the first other value, all become floats.
     let (mut bytes, mut floats, mut labels) = (Vec::new(), Vec::new(), Vec::new());
     let (mut reader, mut row) = (reader(), StringRecord::new());
+    progress.start(text.len() as u64);
     while reader.read_record(&mut row)? {
         let [place, start] = [&row, &sample].map(|row| row.position().expect("a row that was read has a place"));
+        progress.add(reader.position().byte() - place.byte())?;
         if place.record() < start.record() || is_blank(&row) {
             continue;
         }
-        let line = place.line();
-        let class = row.get(label).map(str::trim).filter(|class| !class.is_empty());
+        let line = || line_of(&row, &text);
         for column in &columns {
             let cell = row.get(*column).unwrap_or_default();
             if let (Ok(byte), true) = (cell.parse::<u8>(), floats.is_empty()) {
                 bytes.push(byte);
                 continue;
             }
-            let fault = || match cell.trim() {
-                "" => format!("line {line} has no value in column {}", column + 1),
-                cell => format!("line {line}, column {}: `{}` is not a number", column + 1, excerpt(cell)),
-            };
+            let cell = cell.trim();
+            ensure!(!cell.is_empty(), "line {} has no value in column {}", line(), column + 1);
+            let fault = |what: &str| format!("line {}, column {}: `{}` {what}", line(), column + 1, excerpt(cell));
+            let mark = if is_open(cell) { *table_mark } else { Some('.') };
+            let mark = mark.with_context(|| fault("could be a decimal or a thousand and more; save the numbers without thousands separators, and with a decimal point"))?;
             floats.extend(bytes.drain(..).map(f32::from));
-            floats.push(number(cell).with_context(fault)?);
+            floats.push(decimals::number(cell, mark).with_context(|| fault("is not a number"))? as f32);
         }
-        let class = class.with_context(|| format!("line {line} has no label"))?;
+        let class = row.get(label).map(str::trim).filter(|class| !class.is_empty());
+        let class = class.with_context(|| format!("line {} has no label", line()))?;
         ensure!(
             row.iter().skip(width).all(|cell| cell.trim().is_empty()),
-            "line {line} has more cells than the first row"
+            "line {} has more cells than the first row",
+            line()
         );
         ensure!(
             !class.contains(char::REPLACEMENT_CHARACTER),
-            "line {line}: the label is not UTF-8 text; save the file as CSV UTF-8"
+            "line {}: the label is not UTF-8 text; save the file as CSV UTF-8",
+            line()
         );
         labels.push(class_name(class));
         check_size(bytes.len() as f64 + 4.0 * floats.len() as f64, "the images take more than")?;
     }
     check_labels(&labels)?;
+    check_pixels(&columns.iter().filter(|_| has_header).map(|column| first[*column].trim()).collect_vec(), side)?;
     // 0 and 1 alone may be shares, which only floats are taken for.
     if bytes.iter().all(|byte| *byte <= 1) {
         floats.extend(bytes.drain(..).map(f32::from));
@@ -211,8 +240,24 @@ fn numbered(header: &StringRecord, columns: &[usize]) -> Option<Vec<usize>> {
     is_image.then(|| family.into_iter().sorted().map(|(_, column)| column).collect())
 }
 
+/// A table of measurements may happen to have as many columns as a small square has pixels.
+fn check_pixels(headings: &[&str], side: usize) -> Result<()> {
+    let words =
+        headings.iter().map(|heading| heading.to_lowercase().replace(|letter: char| !letter.is_alphabetic(), ""));
+    let words = words.unique().collect_vec();
+    let says_so = !words.is_empty() && words.iter().all(|word| word.contains("pix") || word.contains("px"));
+    // A word for each colour, or a spreadsheet's letters for a long row.
+    let is_uniform = words.len() <= 3 || (side >= 8 && words.iter().all(|word| word.len() <= 3));
+    let columns = if headings.is_empty() { String::new() } else { format!(" ({})", some_of(headings)) };
+    ensure!(
+        says_so || (is_uniform && side >= 4),
+        "its columns{columns} look like measurements, not like the pixels of {side}x{side} pictures; if they are pixels, head them pixel1, pixel2 and so on"
+    );
+    Ok(())
+}
+
 /// Typed labels have slips, and each would become a class.
-fn check_labels(labels: &[String]) -> Result<()> {
+pub fn check_labels(labels: &[String]) -> Result<()> {
     let counts = labels.iter().counts();
     let letters = |label: &str| label.to_lowercase().replace(|character: char| !character.is_alphanumeric(), "");
     if let Some(last) =

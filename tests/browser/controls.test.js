@@ -1,0 +1,60 @@
+// Every control, and random walks over them, in the page and in the desktop window. `NORMSCOPE_LONG=1` runs the long forms.
+
+import assert from "node:assert/strict";
+import { after, test } from "node:test";
+import { desktop, pageDriver } from "./drivers.js";
+import { IS_LONG, operateEveryControl, walkAtRandom } from "./explore.js";
+import { launch, serve } from "./harness.js";
+
+const [server, browser] = await Promise.all([serve(), launch()]);
+after(() => browser.close().then(server.close));
+
+const TINY = "widths=8&blocks=2&batch=4&probe_size=8&probe_every=2&stem_stride=4&measure=";
+/** Each puts controls on screen that the others do not. It is ready once it shows that label. */
+const STATES = [
+  { link: `${TINY}&norm=gn:4,bn&at=3`, shows: /^step 3$/ },
+  { link: `${TINY}&steps=4&sweep=lr=0.1|0.2;batch=2|4`, shows: /^4 of 4 runs$/ },
+  { link: `${TINY}&norm=none&changes=2:lr=1e9&at=9`, shows: /^The run has stopped$/ },
+  { link: `${TINY}&stat_momentum=0.9&scrub=8&at=4`, shows: /^Back to now$/ },
+  { link: "norm=gn:5", shows: /^This could not be opened$/ },
+  { link: "lesson=shift&homework&widths=4&stem_stride=8&probe_size=4", shows: /^Begin$/ },
+  { link: `${TINY}&at=0`, file: "tests/files/plain.pt", shows: /^Sort by name$/ },
+];
+const SEEDS = IS_LONG ? [1, 2, 3, 4, 5, 6] : [1];
+const MOVES = IS_LONG ? 500 : 120;
+const skip = process.platform !== "linux" && "it needs Xvfb, which only Linux has";
+
+async function started(context, starting) {
+  const driver = await starting;
+  context.after(driver.close);
+  return driver;
+}
+
+async function operateAll(context, driver) {
+  const operated = await operateEveryControl(driver, STATES);
+  context.diagnostic(`${operated.length} controls`);
+  for (const path of ["lr > Type lr", "Architecture > widths > Type widths", "Share > Large text", "Sort by name"])
+    assert.ok(operated.includes(path), path);
+}
+
+async function walk(driver) {
+  for (const seed of SEEDS) {
+    await driver.open(STATES[0]);
+    const done = await walkAtRandom(driver, { seed, moves: MOVES });
+    assert.ok(new Set(done.map((move) => move.replace(/^\d+/, ""))).size > MOVES / 8, "the walk gets around");
+  }
+}
+
+test("every control in the page does something", async (context) =>
+  operateAll(context, await started(context, pageDriver(browser, server.url))));
+
+test("a random walk leaves the page working", async (context) =>
+  walk(await started(context, pageDriver(browser, server.url))));
+
+test("a random walk leaves the window working", { skip }, async (context) => walk(await started(context, desktop())));
+
+test(
+  "every control in the window does something",
+  { skip: skip || (!IS_LONG && "it starts the app anew for each control, so it is in the long form only") },
+  async (context) => operateAll(context, await started(context, desktop())),
+);
