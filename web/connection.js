@@ -168,6 +168,7 @@ export class Connection {
     /** @type {{replies: [number, string | null][], probes: import("./types.js").Row[][]}} */
     const { replies, probes } = JSON.parse(this.scope.receive(message));
     const fatal = this.scope.fatal();
+    this.#lab?.port.postMessage({ taken: true });
     core.wake();
     this.#options.onNews(probes, replies.length > 0 || Boolean(fatal));
     for (const [ticket, error] of replies) {

@@ -144,7 +144,7 @@ export class NormScope extends HTMLElement {
 
   /**
    * For tests and benchmarks: what the canvas holds, which a page cannot otherwise see.
-   * @returns {{widgets: () => Widget[], frames: () => number[], panic: () => void} | undefined}
+   * @returns {{widgets: () => Widget[], frames: () => number[], flush: () => Promise<void>, panic: () => void} | undefined}
    */
   get instruments() {
     const scope = this.#session?.connection.scope;
@@ -152,6 +152,7 @@ export class NormScope extends HTMLElement {
       scope && {
         widgets: () => (core.wake(), JSON.parse(scope.widgets())),
         frames: () => [...scope.frames()],
+        flush: () => this.#ask((scope) => scope.flush()),
         panic: () => (core.wake(), scope.panic()),
       }
     );

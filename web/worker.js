@@ -11,7 +11,7 @@
  * @typedef {{name: string, entries: Entries, asModel: boolean, imageSize?: number}} Job A file to read.
  * @typedef {{bytes: Uint8Array} | {error: string}} Answer
  *
- * @typedef {{request: Uint8Array} | {sources: Sources} | {answer: Answer} | {rescue: true}} ToLab
+ * @typedef {{request: Uint8Array} | {sources: Sources} | {answer: Answer} | {rescue: true} | {taken: true}} ToLab
  * @typedef {{events: Uint8Array} | {job: Job} | {rescued: Uint8Array} | {crash: string}} FromLab
  * @typedef {{share: number} | Answer} FromReader
  *
@@ -22,6 +22,9 @@
 
 /** Starts the name of a file that the user has handed over, as in `src/data/names.rs`. */
 export const DROPPED = "dropped:/";
+
+/** The lab waits while the page is this many messages behind. A tiny network could otherwise bury the page in probes. */
+const MOST_UNTAKEN = 2;
 
 /** @param {Setup & {module: WebAssembly.Module, backend: string}} setup */
 export async function runLab({ files, module, port, backend }) {
@@ -35,9 +38,13 @@ export async function runLab({ files, module, port, backend }) {
   let sources = { base: "", provided: new Map() };
   /** @type {(answer: Answer) => void} */
   let takeAnswer = () => {};
+  let untaken = 0;
+  /** @type {(value?: unknown) => void} */
+  let resume = () => {};
+  const yieldToRequests = nextTask();
   const lab = new core.LabService(backend, {
-    post: (events) => post({ events }, [events.buffer]),
-    breathe: nextTask(),
+    post: (events) => (untaken++, post({ events }, [events.buffer])),
+    breathe: () => (untaken < MOST_UNTAKEN ? yieldToRequests() : new Promise((done) => (resume = done))),
     rescued: (rescued) => post({ rescued }),
     open: async (name) => readable(await entriesOf(name, sources)),
     read: (name, { entries }, asModel, imageSize) =>
@@ -51,7 +58,12 @@ export async function runLab({ files, module, port, backend }) {
     if ("request" in data) lab.receive(data.request);
     else if ("sources" in data) sources = data.sources;
     else if ("answer" in data) takeAnswer(data.answer);
-    else lab.rescue();
+    else {
+      // A page that has failed takes nothing more.
+      untaken = "taken" in data ? untaken - 1 : -Infinity;
+      if ("rescue" in data) lab.rescue();
+      resume();
+    }
   };
 }
 

@@ -15,7 +15,7 @@ const centre = ({ x, y, width, height }) => [x + width / 2, y + height / 2];
 async function lookAtPage(scope) {
   const root = scope.shadowRoot;
   if (root.querySelector("[role=alertdialog]")) throw new Error(root.querySelector(".reason").textContent);
-  await scope.metrics().catch(() => {});
+  await scope.instruments.flush().catch(() => {});
   const places = (widgets) =>
     JSON.stringify(
       widgets
@@ -69,8 +69,17 @@ async function lookAtPage(scope) {
   return { link: [scope.link, ...snippets].join(" "), widgets: [...shown, ...described] };
 }
 
+/** Painting in software takes most of a frame's time, and these tests look at no pixels. */
+function skipPainting() {
+  for (const call of ["drawElements", "clear"]) WebGL2RenderingContext.prototype[call] = () => {};
+}
+
 export async function pageDriver(browser, url, viewport = { width: WIDTH, height: HEIGHT }) {
-  const { page, call, errors, close } = await visit(browser, `${url}?backend=cpu#steps=0&widths=4`, { viewport });
+  const before = (page) => page.addInitScript(skipPainting);
+  const { page, call, errors, close } = await visit(browser, `${url}?backend=cpu#steps=0&widths=4`, {
+    viewport,
+    before,
+  });
   let handovers = 0;
   for (const event of ["download", "filechooser"]) page.on(event, () => handovers++);
   await call((scope) => scope.ready);

@@ -70,23 +70,19 @@ for (const [backend, browser] of [
   // Opening the GPU compiles every shader, and between them these cases run them.
   test(`${backend}: its metrics are PyTorch's`, async (context) => {
     const cases = (await readdir(join(ROOT, "tests/fixtures"))).filter((name) => !name.includes("."));
-    assert.equal(cases.length, 12);
+    assert.equal(cases.length, 20);
     const { call, errors } = await open(context, `backend=${backend} src=${cases.at(-1)}/case.toml`, browser);
     await call((scope) => scope.ready);
     for (const name of cases) {
       await call((scope, src) => scope.setAttribute("src", src), `${name}/case.toml`);
-      const rows = await call((scope) => scope.step(3).then(() => scope.metrics()));
+      const rows = await call((scope) => scope.step(99).then(() => scope.metrics()));
       const actual = new Map(rows.map((row) => [`${row.step},${row.layer ?? ""},${row.metric}`, row.value]));
       for (const line of (await readFile(join(ROOT, "tests/fixtures", name, "metrics.csv"), "utf8"))
         .trim()
         .split(/\r?\n/)
         .slice(1)) {
         const [, key, value] = /^run,(.*),(.*)$/.exec(line);
-        const counted = key.includes("accuracy")
-          ? 0.03
-          : key.includes("dead")
-            ? 0.2
-            : key.includes("proximity") && 0.005;
+        const counted = /accuracy|dead/.test(key) ? 0.03 : key.includes("proximity") && 0.005;
         assert.ok(
           Math.abs(actual.get(key) - value) <= (counted || 2e-4 + 5e-3 * Math.abs(value)),
           `${name} ${key}: ${actual.get(key)}, not ${value}`,
