@@ -132,6 +132,8 @@ impl Lab {
             (self.playing, self.goal) = (false, Some(Goal { ticket, steps: self.steps_after(steps) }));
             return self.report();
         }
+        // A command may change what a step costs, so the pace is measured anew.
+        self.stride = 1.0;
         self.library.missing = None;
         let contents = self.library.contents.clone();
         let mut outcome = self.obey(command.clone()).await;
@@ -275,7 +277,8 @@ impl Lab {
         self.fall_back();
         let is_done = self.runs.iter().all(|run| !run.is_running() || !stops.contains_key(&run.id) || left(run) == 0);
         // A slice that a stop cut short says nothing about the pace.
-        if behind.is_some() && !is_done {
+        let is_filled = self.active().any(|run| self.keeps_in_step(run) && run.state.position.images >= horizon);
+        if behind.is_some() && is_filled && !is_done {
             adapt(&mut self.stride, took);
         }
         is_done

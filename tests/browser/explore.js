@@ -134,7 +134,6 @@ export async function operateEveryControl(driver, states) {
       const hasEffect = (after) => summary(after) !== summary(before) && (!list || showsChoice(after));
       const after = await lookUntil(driver, hasEffect, `${name} ${list ? "is not shown as chosen" : "does nothing"}`);
       operated.push(name);
-      process.env.V && console.error(((Date.now() / 1000) % 1000) | 0, name);
       // What training brings up depends on when one looks.
       if (!isPlaying(after) && path.length < 3) discover(after, path);
     }
