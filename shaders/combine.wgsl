@@ -48,9 +48,9 @@ fn measure_block(block: Block, team: u32, table: u32, centred: bool) {
     }
 }
 
-fn measure_pool(stage: u32, index: u32, local: u32) {
-    let pool = args.stages[stage].pools[index];
-    let table = pool_table(stage, index);
+fn measure_pool(transform: u32, index: u32, local: u32) {
+    let pool = args.transforms[transform].pools[index];
+    let table = pool_table(transform, index);
     if pool.source == FROM_ESTIMATES {
         for (var cell = local; cell < cells(); cell += TABLE_THREADS) {
             let channel = cell % args.shape.pitch;
@@ -60,32 +60,32 @@ fn measure_pool(stage: u32, index: u32, local: u32) {
     } else {
         let team = team_for(pool);
         for (var base = 0u; base < block_count(pool); base += TABLE_THREADS / team) {
-            measure_block(block_of(pool, base, team, local), team, table, args.stages[stage].centred != 0u);
+            measure_block(block_of(pool, base, team, local), team, table, args.transforms[transform].centred != 0u);
         }
     }
 }
 
-fn mix_pools(stage: u32, cell: u32, in_mean: vec3f, in_variance: vec3f) {
+fn mix_pools(transform: u32, cell: u32, in_mean: vec3f, in_variance: vec3f) {
     var deviation = fetch(OFFSET, cell);
     var reciprocal = 1.0;
-    if args.stages[stage].pool_count > 0u {
+    if args.transforms[transform].pool_count > 0u {
         deviation = 0.0;
         var variance = args.eps;
-        for (var pool = 0u; pool < args.stages[stage].pool_count; pool++) {
-            if uses(args.stages[stage].pools[pool], cell) {
-                deviation += in_mean[pool] * fetch(pool_table(stage, pool), cell);
-                variance += in_variance[pool] * fetch(pool_table(stage, pool) + 1u, cell);
+        for (var pool = 0u; pool < args.transforms[transform].pool_count; pool++) {
+            if uses(args.transforms[transform].pools[pool], cell) {
+                deviation += in_mean[pool] * fetch(pool_table(transform, pool), cell);
+                variance += in_variance[pool] * fetch(pool_table(transform, pool) + 1u, cell);
             }
         }
         reciprocal = inverseSqrt(variance);
     }
     let gain = fetch(GAIN, cell);
-    let factor = affine_at(stage, 0u, cell) * reciprocal;
-    put(stage_table(stage) + STAGE_GAIN, cell, gain);
-    put(stage_table(stage) + STAGE_RECIPROCAL, cell, reciprocal);
-    put(stage_table(stage) + STAGE_DEVIATION, cell, deviation);
+    let factor = affine_at(transform, 0u, cell) * reciprocal;
+    put(transform_table(transform) + TRANSFORM_GAIN, cell, gain);
+    put(transform_table(transform) + TRANSFORM_RECIPROCAL, cell, reciprocal);
+    put(transform_table(transform) + TRANSFORM_DEVIATION, cell, deviation);
     put(GAIN, cell, factor * gain);
-    put(OFFSET, cell, factor * deviation + affine_at(stage, 1u, cell));
+    put(OFFSET, cell, factor * deviation + affine_at(transform, 1u, cell));
 }
 
 @compute @workgroup_size(TABLE_THREADS)
@@ -101,16 +101,16 @@ fn main(@builtin(local_invocation_index) local: u32) {
             track(block_of(whole_batch(), base, team, local), team);
         }
     }
-    for (var stage = 0u; stage < args.stage_count; stage++) {
+    for (var transform = 0u; transform < args.transform_count; transform++) {
         storageBarrier();
-        for (var pool = 0u; pool < args.stages[stage].pool_count; pool++) {
-            measure_pool(stage, pool, local);
+        for (var pool = 0u; pool < args.transforms[transform].pool_count; pool++) {
+            measure_pool(transform, pool, local);
         }
         storageBarrier();
-        let in_mean = mix_of(stage, 0u);
-        let in_variance = mix_of(stage, 1u);
+        let in_mean = mix_of(transform, 0u);
+        let in_variance = mix_of(transform, 1u);
         for (var cell = local; cell < cells(); cell += TABLE_THREADS) {
-            mix_pools(stage, cell, in_mean, in_variance);
+            mix_pools(transform, cell, in_mean, in_variance);
         }
     }
     for (var cell = local; cell < cells(); cell += TABLE_THREADS) {

@@ -12,13 +12,13 @@ const ROWS = TABLE_THREADS;
 @group(0) @binding(7) var<storage, read_write> gradients: array<f32>;
 
 // Leaves the terms of the scale's and the shift's gradients in the spare tables.
-fn through_affine(stage: u32, cell: u32) {
-    let tables = stage_table(stage);
+fn through_affine(transform: u32, cell: u32) {
+    let tables = transform_table(transform);
     let gain_grad = fetch(GAIN, cell);
     let offset_grad = fetch(OFFSET, cell);
-    let reciprocal = fetch(tables + STAGE_RECIPROCAL, cell);
-    let along = gain_grad * fetch(tables + STAGE_GAIN, cell) + offset_grad * fetch(tables + STAGE_DEVIATION, cell);
-    let factor = affine_at(stage, 0u, cell) * reciprocal;
+    let reciprocal = fetch(tables + TRANSFORM_RECIPROCAL, cell);
+    let along = gain_grad * fetch(tables + TRANSFORM_GAIN, cell) + offset_grad * fetch(tables + TRANSFORM_DEVIATION, cell);
+    let factor = affine_at(transform, 0u, cell) * reciprocal;
     put(SPARE, cell, reciprocal * along);
     put(SPARE + 1u, cell, offset_grad);
     put(GAIN, cell, factor * gain_grad);
@@ -28,7 +28,7 @@ fn through_affine(stage: u32, cell: u32) {
 }
 
 // The gradients of each channel's scale and shift. The first channel of a span then gathers the span's.
-fn sum_affine(stage: u32, local: u32) {
+fn sum_affine(transform: u32, local: u32) {
     let team = team_for(whole_batch());
     for (var base = 0u; base < args.shape.channels; base += TABLE_THREADS / team) {
         let block = block_of(whole_batch(), base, team, local);
@@ -40,62 +40,62 @@ fn sum_affine(stage: u32, local: u32) {
         }
     }
     storageBarrier();
-    let span = args.stages[stage].affine_span;
+    let span = args.transforms[transform].affine_span;
     for (var slot = local; slot < args.shape.channels / span; slot += TABLE_THREADS) {
         var totals = vec2f();
         for (var channel = slot * span; channel < (slot + 1u) * span; channel++) {
             totals += vec2f(fetch(SPARE, channel), fetch(SPARE + 1u, channel));
         }
-        gradients[2u * stage * args.shape.pitch + slot] = totals.x;
-        gradients[(2u * stage + 1u) * args.shape.pitch + slot] = totals.y;
+        gradients[2u * transform * args.shape.pitch + slot] = totals.x;
+        gradients[(2u * transform + 1u) * args.shape.pitch + slot] = totals.y;
     }
 }
 
-fn through_switch(stage: u32, moment: u32, local: u32) {
-    let pools = args.stages[stage].pool_count;
+fn through_switch(transform: u32, moment: u32, local: u32) {
+    let pools = args.transforms[transform].pool_count;
     let last = pools - 1u;
     var own = vec3f();
     for (var cell = local; cell < cells(); cell += TABLE_THREADS) {
         if !is_padding(cell) {
-            let tables = vec3u(pool_table(stage, 0u), pool_table(stage, min(1u, last)), pool_table(stage, last)) + moment;
+            let tables = vec3u(pool_table(transform, 0u), pool_table(transform, min(1u, last)), pool_table(transform, last)) + moment;
             let upstream = fetch(select(DEVIATION_GRAD, SPREAD_GRAD, moment == 1u), cell);
             own += upstream * vec3f(fetch(tables.x, cell), fetch(tables.y, cell), fetch(tables.z, cell));
         }
     }
     let pulls = column_sum(vec4f(own, 0.0), local).xyz;
-    let weights = mix_of(stage, moment);
+    let weights = mix_of(transform, moment);
     if local < pools {
         gradients[logits_of(moment) + local] = weights[local] * (pulls[local] - dot(weights, pulls));
     }
 }
 
-fn through_block(stage: u32, pool: u32, block: Block, team: u32, in_mean: f32, in_variance: f32) {
+fn through_block(transform: u32, pool: u32, block: Block, team: u32, in_mean: f32, in_variance: f32) {
     let spread = in_variance * average(SPREAD_GRAD, block, team, 0.0);
     var centring = 0.0;
-    if args.stages[stage].centred != 0u {
+    if args.transforms[transform].centred != 0u {
         centring = in_mean * average(DEVIATION_GRAD, block, team, 0.0);
     }
     for (var member = 0u; member < block.count; member++) {
         let cell = block.first + member * block.step;
-        let gain = fetch(stage_table(stage) + STAGE_GAIN, cell);
-        put(OFFSET, cell, fetch(OFFSET, cell) + 2.0 * spread * fetch(pool_table(stage, pool), cell) - centring);
+        let gain = fetch(transform_table(transform) + TRANSFORM_GAIN, cell);
+        put(OFFSET, cell, fetch(OFFSET, cell) + 2.0 * spread * fetch(pool_table(transform, pool), cell) - centring);
         put(GAIN, cell, fetch(GAIN, cell) + 2.0 * spread * gain * variance_at(cell));
         put(VARIANCE_GRAD, cell, fetch(VARIANCE_GRAD, cell) + spread * gain * gain);
     }
 }
 
-fn through_pool(stage: u32, index: u32, local: u32) {
-    let pool = args.stages[stage].pools[index];
+fn through_pool(transform: u32, index: u32, local: u32) {
+    let pool = args.transforms[transform].pools[index];
     if pool.source == FROM_ESTIMATES {
         return;
     }
-    let in_mean = mix_of(stage, 0u)[index];
-    let in_variance = mix_of(stage, 1u)[index];
+    let in_mean = mix_of(transform, 0u)[index];
+    let in_variance = mix_of(transform, 1u)[index];
     let team = team_for(pool);
     for (var base = 0u; base < block_count(pool); base += TABLE_THREADS / team) {
         let block = block_of(pool, base, team, local);
         let used = f32(uses(pool, block.origin));
-        through_block(stage, index, block, team, used * in_mean, used * in_variance);
+        through_block(transform, index, block, team, used * in_mean, used * in_variance);
     }
 }
 
@@ -106,20 +106,20 @@ fn main(@builtin(local_invocation_index) local: u32) {
         put(GAIN, cell, sums[in_rows(cell, SUM_ROWS, 1u)]);
         put(VARIANCE_GRAD, cell, 0.0);
     }
-    for (var left = args.stage_count; left > 0u; left--) {
-        let stage = left - 1u;
+    for (var left = args.transform_count; left > 0u; left--) {
+        let transform = left - 1u;
         for (var cell = local; cell < cells(); cell += TABLE_THREADS) {
-            through_affine(stage, cell);
+            through_affine(transform, cell);
         }
         storageBarrier();
-        sum_affine(stage, local);
-        if args.stages[stage].switched != 0u {
-            through_switch(stage, 0u, local);
-            through_switch(stage, 1u, local);
+        sum_affine(transform, local);
+        if args.transforms[transform].switched != 0u {
+            through_switch(transform, 0u, local);
+            through_switch(transform, 1u, local);
         }
-        for (var pool = 0u; pool < max(args.stages[stage].pool_count, 1u); pool++) {
-            if pool < args.stages[stage].pool_count {
-                through_pool(stage, pool, local);
+        for (var pool = 0u; pool < max(args.transforms[transform].pool_count, 1u); pool++) {
+            if pool < args.transforms[transform].pool_count {
+                through_pool(transform, pool, local);
             }
             storageBarrier();
         }

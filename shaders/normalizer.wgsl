@@ -2,8 +2,8 @@
 // The including shader declares `moments` and `work`. A cell is `sample * pitch + channel`.
 
 struct Pool { source: u32, size: u32, first_channel: u32, end_channel: u32 }
-struct Stage { pools: array<Pool, 3>, pool_count: u32, switched: u32, centred: u32, affine_span: u32 }
-struct Args { shape: Shape, stages: array<Stage, 2>, stage_count: u32, samples: u32, tracking: u32, eps: f32, stat_momentum: f32 }
+struct Transform { pools: array<Pool, 3>, pool_count: u32, switched: u32, centred: u32, affine_span: u32 }
+struct Args { shape: Shape, transforms: array<Transform, 2>, transform_count: u32, samples: u32, tracking: u32, eps: f32, stat_momentum: f32 }
 
 @group(0) @binding(0) var<uniform> args: Args;
 
@@ -32,11 +32,11 @@ fn fetch(table: u32, cell: u32) -> f32 {
     return work[table * cells() + cell];
 }
 
-fn stage_table(stage: u32) -> u32 {
-    return FIRST_STAGE + stage * (STAGE_POOLS + 2u * args.stages[0].pool_count);
+fn transform_table(transform: u32) -> u32 {
+    return FIRST_TRANSFORM + transform * (TRANSFORM_POOLS + 2u * args.transforms[0].pool_count);
 }
 
 // A pool's table of D. That of V follows it.
-fn pool_table(stage: u32, pool: u32) -> u32 {
-    return stage_table(stage) + STAGE_POOLS + 2u * pool;
+fn pool_table(transform: u32, pool: u32) -> u32 {
+    return transform_table(transform) + TRANSFORM_POOLS + 2u * pool;
 }

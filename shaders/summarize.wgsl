@@ -8,15 +8,15 @@ const ROWS = THREADS;
 @group(0) @binding(3) var<storage, read> counts: array<f32>;
 @group(0) @binding(4) var<storage, read_write> summary: array<f32>;
 
-// A plane's mean of the input and of z, which is r (A u + d) in the last stage.
+// A plane's mean of the input and of z, which is r (A u + d) in the last transform.
 fn means_at(cell: u32) -> vec2f {
-    let last = stage_table(args.stage_count - 1u);
-    return vec2f(mean_at(cell), fetch(last + STAGE_RECIPROCAL, cell) * fetch(last + STAGE_DEVIATION, cell));
+    let last = transform_table(args.transform_count - 1u);
+    return vec2f(mean_at(cell), fetch(last + TRANSFORM_RECIPROCAL, cell) * fetch(last + TRANSFORM_DEVIATION, cell));
 }
 
 fn variances_at(cell: u32) -> vec2f {
-    let last = stage_table(args.stage_count - 1u);
-    let gain = fetch(last + STAGE_RECIPROCAL, cell) * fetch(last + STAGE_GAIN, cell);
+    let last = transform_table(args.transform_count - 1u);
+    let gain = fetch(last + TRANSFORM_RECIPROCAL, cell) * fetch(last + TRANSFORM_GAIN, cell);
     return variance_at(cell) * vec2f(1.0, gain * gain);
 }
 

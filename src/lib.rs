@@ -12,25 +12,25 @@ pub mod experiment;
 
 pub mod data;
 
-pub mod net;
-
-pub mod backend;
-
-pub mod diagnostics;
-
-pub mod model;
-
-pub mod lab;
+pub mod record;
 
 pub mod findings;
 
 pub mod plots;
 
-pub mod export;
-
 pub mod view;
 
 pub mod lesson;
+
+pub mod net;
+
+pub mod backend;
+
+pub mod model;
+
+pub mod lab;
+
+pub mod export;
 
 pub mod client;
 

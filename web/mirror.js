@@ -1,6 +1,6 @@
 // Keeps the element's HTML in step with the app, and turns the app's changes into events.
 
-import { Sheet } from "./sheet.js";
+import { Form } from "./form.js";
 
 /** While training runs, the lesson follows this often, and the table of values less often, so that it can be read. */
 const [FOLLOW_MS, TABLE_MS] = [200, 1500];
@@ -8,11 +8,12 @@ const [FOLLOW_MS, TABLE_MS] = [200, 1500];
 /**
  * @typedef {object} Status
  * @property {string | null} address
- * @property {[string, string][]} staging
+ * @property {[string, string][]} presentation
  * @property {boolean} waiting
  * @property {boolean} awaitsFile
  * @property {boolean} playing
  * @property {boolean} ended
+ * @property {number[]} undoable
  * @property {string | null} error
  * @property {string} theme
  * @property {string} textSize
@@ -22,7 +23,7 @@ const [FOLLOW_MS, TABLE_MS] = [200, 1500];
 
 export class Mirror {
   /** @type {Partial<Status>} */
-  #status = { playing: false, ended: false, error: null, lesson: null };
+  #status = { playing: false, ended: false, error: null, lesson: null, undoable: [] };
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   #timer;
   #isQueued = false;
@@ -31,7 +32,7 @@ export class Mirror {
   #address;
   /** @type {Element | null} */
   #focusBeforeDialog = null;
-  #sheets;
+  #forms;
   #options;
   /** Whether the controls stay in view, in place of a canvas that could not be had. */
   standsIn = false;
@@ -41,9 +42,8 @@ export class Mirror {
     this.#options = options;
     const { root, scope, signal } = options;
     /** @param {string} name */
-    const sheet = (name) =>
-      new Sheet(this.#find(`.${name}`), (part, item, text) => scope.press(name, part, item, text));
-    this.#sheets = { lesson: sheet("lesson"), share: sheet("share"), controls: sheet("controls") };
+    const form = (name) => new Form(this.#find(`.${name}`), (part, item, text) => scope.press(name, part, item, text));
+    this.#forms = { lesson: form("lesson"), share: form("share"), controls: form("controls") };
     this.#find(".text").hidden = false;
     for (const type of ["keydown", "keyup", "keypress"]) {
       // Keys typed in here are not meant for a slide deck, which cannot see that the focus is in a field.
@@ -52,9 +52,9 @@ export class Mirror {
         (event) => {
           event.stopPropagation();
           const { key, target } = /** @type {KeyboardEvent} */ (event);
-          if (key !== "Escape" || type !== "keydown" || this.#find(".stage").contains(/** @type {Node} */ (target)))
+          if (key !== "Escape" || type !== "keydown" || this.#find(".plots").contains(/** @type {Node} */ (target)))
             return;
-          if (this.#sheets.share.container.hidden) /** @type {HTMLElement} */ (target).blur();
+          if (this.#forms.share.container.hidden) /** @type {HTMLElement} */ (target).blur();
           scope.closeDialogs();
         },
         { signal },
@@ -105,8 +105,8 @@ export class Mirror {
     const status = JSON.parse(scope.status());
     Object.assign(this.#find(".app").dataset, { theme: status.theme, textSize: status.textSize });
     this.#find(".text").classList.toggle("shown", status.showsText || this.standsIn);
-    const news = this.#showLesson(scope.sheet("lesson"));
-    this.#showShare(scope.sheet("share"));
+    const news = this.#showLesson(scope.form("lesson"));
+    this.#showShare(scope.form("share"));
     const isInUse = isUrgent && this.#find(".text").matches(".shown, :focus-within");
     if (
       isInUse ||
@@ -115,11 +115,11 @@ export class Mirror {
       performance.now() > this.#tableTime + TABLE_MS
     ) {
       this.#tableTime = performance.now();
-      news.push(...this.#sheets.controls.show(scope.sheet("controls")).filter((part) => part.matches(".callout")));
+      news.push(...this.#forms.controls.show(scope.form("controls")).filter((part) => part.matches(".callout")));
     } else {
       this.eventually();
     }
-    if (status.showsText && !this.#status.showsText) this.#sheets.controls.focus();
+    if (status.showsText && !this.#status.showsText) this.#forms.controls.focus();
     if (news.length > 0) this.#find(".announcer").textContent = news.map((part) => part.textContent).join(" ");
     this.#announce(status);
   }
@@ -129,22 +129,22 @@ export class Mirror {
    * @returns {HTMLElement[]} A result that has just come in.
    */
   #showLesson(parts) {
-    const fresh = this.#sheets.lesson.show(parts);
+    const fresh = this.#forms.lesson.show(parts);
     const first = fresh.findIndex((part) => part.matches(".callout, table"));
     if (first < 0 || fresh.some((part) => part.matches("h2"))) return [];
     // Not `scrollIntoView`, which would move the page around the element too.
-    this.#sheets.lesson.container.scrollTo({ top: fresh[first].offsetTop - 12, behavior: "smooth" });
+    this.#forms.lesson.container.scrollTo({ top: fresh[first].offsetTop - 12, behavior: "smooth" });
     return fresh.slice(first, first + 2);
   }
 
   /** @param {string[]} parts */
   #showShare(parts) {
-    const { share } = this.#sheets;
+    const { share } = this.#forms;
     if (share.container.hidden && parts.length === 0) return;
     const isOpening = share.container.hidden;
     if (isOpening) this.#focusBeforeDialog = this.#options.root.activeElement;
     share.show(parts);
-    for (const behind of [".lesson", ".stage", ".text"]) this.#find(behind).inert = parts.length > 0;
+    for (const behind of [".lesson", ".plots", ".text"]) this.#find(behind).inert = parts.length > 0;
     if (isOpening) share.focus();
     if (parts.length === 0 && this.#focusBeforeDialog instanceof HTMLElement)
       this.#focusBeforeDialog.focus({ preventScroll: true });
@@ -157,6 +157,7 @@ export class Mirror {
     this.#address = status.address ?? address;
     /** @type {[string, unknown, unknown?][]} */
     const events = [
+      ["undoable", String(status.undoable) !== String(before.undoable), { changes: status.undoable }],
       ["change", address !== undefined && status.address && status.address !== address, { link: status.address }],
       [status.playing ? "play" : "pause", status.playing !== before.playing],
       ["finish", status.ended && !before.ended],

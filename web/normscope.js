@@ -15,6 +15,7 @@ import { MARKUP, STYLE } from "./shell.js";
 
 /** Attributes that say what is opened. Changing one opens it anew. */
 const SOURCES = ["link", "src", "scene", "lesson", "homework", "at"];
+const PALETTE = new CSSStyleSheet();
 const OWN = ["link", "src", "scene", "backend", "autoplay", "engaged"];
 
 /**
@@ -53,7 +54,7 @@ export class NormScope extends HTMLElement {
 
   constructor() {
     super();
-    this.#root.adoptedStyleSheets = [STYLE];
+    this.#root.adoptedStyleSheets = [STYLE, PALETTE];
     this.#ready.promise.catch(() => {});
   }
 
@@ -96,6 +97,11 @@ export class NormScope extends HTMLElement {
   /** @returns {Promise<void>} */
   reset() {
     return this.#ask((scope) => scope.reset());
+  }
+
+  /** @returns {Promise<void>} */
+  undo() {
+    return this.#ask((scope) => scope.undo());
   }
 
   /**
@@ -218,6 +224,7 @@ export class NormScope extends HTMLElement {
     const progress = /** @type {HTMLProgressElement} */ (this.#root.querySelector("progress"));
     const module = await loadModule((share) => (progress.value = share));
     signal.throwIfAborted();
+    PALETTE.replaceSync(`.app { ${core.paletteCss()} }`);
     this.#session = new Session(module, this, this.#root, signal);
     failures.addEventListener("panic", (event) => this.#fail(/** @type {CustomEvent<string>} */ (event).detail), {
       signal,

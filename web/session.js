@@ -70,7 +70,7 @@ export class Session {
       this.#mirror.standsIn = Boolean(problem);
       if (problem) this.connection.scope.complain(problem);
     };
-    const surface = new Surface({ element, stage: find(".stage"), connection: this.connection, signal, onDrawn });
+    const surface = new Surface({ element, plots: find(".plots"), connection: this.connection, signal, onDrawn });
     find(".enter").onclick = () => surface.focus();
     this.#takeFiles(find(".app"), [find(".files"), find(".folder")]);
     signal.addEventListener("abort", () => this.connection.close());
@@ -111,7 +111,7 @@ export class Session {
     this.#sources = { ...this.#sources, base };
     this.#sources.provided.set(name, [[name, new Blob([/** @type {Uint8Array<ArrayBuffer>} */ (lab)])]]);
     this.connection.useSources(this.#sources);
-    await this.connection.ask((scope) => scope.resume(name, JSON.stringify(status.staging ?? [])));
+    await this.connection.ask((scope) => scope.resume(name, JSON.stringify(status.presentation ?? [])));
     if (status.playing) await this.connection.ask((scope) => scope.play());
   }
 

@@ -1,22 +1,22 @@
-// The element's own markup and style. The colours are those of `src/plots/palette.rs`.
+// The element's own markup and style. The colours come from `src/plots/palette.rs`, once the app has loaded.
 
 export const MARKUP = `
 <div class="app"><div class="row">
-  <section class="sheet lesson" aria-label="Lesson" tabindex="-1" hidden></section>
-  <div class="stage">
+  <section class="form lesson" aria-label="Lesson" tabindex="-1" hidden></section>
+  <div class="plots">
     <div class="status" role="status"><p>Loading normscope…</p><progress aria-label="Download"></progress></div>
   </div>
   <section class="text" aria-label="Controls and values" hidden>
-    <div class="sheet controls" hidden></div>
+    <div class="form controls" hidden></div>
     <button type="button" class="enter">Move the keyboard into the plots (Escape comes back)</button>
   </section>
-  <div class="sheet share" role="dialog" aria-label="Share" hidden></div>
+  <div class="form share" role="dialog" aria-label="Share" hidden></div>
   <div class="announcer" aria-live="polite"></div>
   <input type="file" class="files" multiple hidden><input type="file" class="folder" webkitdirectory hidden>
 </div></div>`;
 
 export const FAILURE_MARKUP = `
-<div class="app"><div class="sheet share" role="alertdialog" aria-labelledby="failure">
+<div class="app"><div class="form share" role="alertdialog" aria-labelledby="failure">
   <h2 id="failure" tabindex="-1">normscope has stopped</h2>
   <p>This is a fault in normscope, not in anything that you did. <span class="outlook">Saving your runs…</span></p>
   <p class="note reason"></p>
@@ -32,9 +32,7 @@ STYLE.replaceSync(`
 :host([hidden]), [hidden] { display: none !important; }
 .app {
   all: initial; direction: ltr; position: absolute; inset: 0; container-type: size; overflow: clip; color-scheme: light dark;
-  --page: light-dark(#f3f4f6, #12151b); --card: light-dark(#ffffff, #1c2029); --line: light-dark(#e1e4e9, #323846);
-  --text: light-dark(#1c2330, #e8ebf0); --muted: light-dark(#5f6878, #9ba4b4); --accent: light-dark(#1f5fbf, #79aefc);
-  --good: light-dark(#1f8a5b, #52c794); --warning: light-dark(#b36b00, #f0b04e);
+  --page: Canvas; --card: Canvas; --text: CanvasText; --muted: GrayText; --line: GrayText; --accent: LinkText;
   font: 14.5px/1.45 Inter, system-ui, sans-serif; color: var(--text); background: var(--page);
 }
 .app[data-theme=light] { color-scheme: light; }
@@ -47,7 +45,7 @@ STYLE.replaceSync(`
 }
 .app * { box-sizing: border-box; }
 .row { display: flex; height: 100%; }
-.stage { position: relative; flex: 1; min-width: 0; min-height: 0; overflow: clip; }
+.plots { position: relative; flex: 1; min-width: 0; min-height: 0; overflow: clip; }
 .holder {
   position: absolute; width: calc(100% * var(--scale, 1)); height: calc(100% * var(--scale, 1));
   transform: scale(calc(1 / var(--scale, 1))); transform-origin: 0 0;
@@ -56,8 +54,8 @@ canvas { display: block; width: 100%; height: 100%; outline: none; }
 .status { position: absolute; inset: 38% 1em auto; text-align: center; color: var(--muted); }
 .status progress { width: min(16em, 80%); }
 
-.sheet { display: flex; flex-direction: column; gap: .7em; overflow-wrap: anywhere; outline: none; }
-.sheet > * { flex: none; }
+.form { display: flex; flex-direction: column; gap: .7em; overflow-wrap: anywhere; outline: none; }
+.form > * { flex: none; }
 .lesson {
   position: relative; flex: none; width: 24.5em; padding: .9em 1.1em; overflow-y: auto;
   background: var(--card); border-right: 1px solid var(--line);
@@ -80,11 +78,11 @@ canvas { display: block; width: 100%; height: 100%; outline: none; }
 
 h2 { margin: 0; font-size: 1.3em; line-height: 1.25; font-weight: 650; }
 h2:focus, [tabindex="-1"]:focus { outline: none; }
-.sheet :is(p, ul, ol, pre) { margin: 0; }
-.sheet :is(p, ul, ol, pre) + * { margin-top: .55em; }
-.sheet > p + * { margin-top: 0; }
-.sheet :is(ul, ol) { padding-left: 1.3em; }
-.sheet pre { white-space: pre-wrap; }
+.form :is(p, ul, ol, pre) { margin: 0; }
+.form :is(p, ul, ol, pre) + * { margin-top: .55em; }
+.form > p + * { margin-top: 0; }
+.form :is(ul, ol) { padding-left: 1.3em; }
+.form pre { white-space: pre-wrap; }
 a { color: var(--accent); }
 code { font-size: .92em; }
 data { padding: 0 .22em; border-radius: 4px; font-weight: 650; white-space: nowrap; background: color-mix(in srgb, var(--accent) 14%, transparent); }

@@ -20,7 +20,7 @@ const INPUTS = [
 /**
  * @typedef {object} Options
  * @property {HTMLElement} element
- * @property {HTMLElement} stage The canvas goes in here.
+ * @property {HTMLElement} plots The canvas goes in here.
  * @property {import("./connection.js").Connection} connection
  * @property {AbortSignal} signal Ends it all.
  * @property {(problem?: string) => void} onDrawn
@@ -64,7 +64,7 @@ export class Surface {
   }
 
   #listen() {
-    const { element, stage, signal, connection } = this.#options;
+    const { element, plots, signal, connection } = this.#options;
     const early = { capture: true, passive: true, signal };
     for (const type of INPUTS) element.addEventListener(type, core.wake, early);
     // A finger that goes down may be about to scroll the page, so only a finished tap counts.
@@ -77,13 +77,13 @@ export class Surface {
       },
       early,
     );
-    stage.addEventListener(
+    plots.addEventListener(
       "pointerup",
       (event) => setTimeout(() => signal.aborted || this.#engage(true, event.pointerType === "touch")),
       early,
     );
     element.addEventListener("focusout", (event) => event.relatedTarget && this.#engage(false), early);
-    stage.addEventListener(
+    plots.addEventListener(
       "keydown",
       (event) => {
         // The app sees the key first, and may close a menu with it.
@@ -91,7 +91,7 @@ export class Surface {
       },
       early,
     );
-    stage.addEventListener("focusin", () => this.#engage(true), early);
+    plots.addEventListener("focusin", () => this.#engage(true), early);
     addEventListener("blur", () => this.#engage(false), { signal });
     document.addEventListener(
       "keydown",
@@ -112,8 +112,8 @@ export class Surface {
   }
 
   #leave() {
-    const focused = /** @type {ShadowRoot} */ (this.#options.stage.getRootNode()).activeElement;
-    if (focused instanceof HTMLElement && this.#options.stage.contains(focused)) focused.blur();
+    const focused = /** @type {ShadowRoot} */ (this.#options.plots.getRootNode()).activeElement;
+    if (focused instanceof HTMLElement && this.#options.plots.contains(focused)) focused.blur();
     this.#engage(false);
   }
 
@@ -130,11 +130,11 @@ export class Surface {
 
   /** A slide's CSS scale would blur the canvas and mislead the pointer, so the canvas undoes it and the app zooms instead. */
   #undoScaling() {
-    const { stage, connection } = this.#options;
-    const magnification = stage.getBoundingClientRect().width / stage.offsetWidth;
+    const { plots, connection } = this.#options;
+    const magnification = plots.getBoundingClientRect().width / plots.offsetWidth;
     if (!(Math.abs(magnification / this.#magnification - 1) > 0.004) || magnification < 0.05) return;
     this.#magnification = magnification;
-    stage.style.setProperty("--scale", String(magnification / (stage.currentCSSZoom ?? 1)));
+    plots.style.setProperty("--scale", String(magnification / (plots.currentCSSZoom ?? 1)));
     connection.scope.magnify(magnification);
     core.wake();
   }
@@ -144,14 +144,14 @@ export class Surface {
    * @param {DOMRectReadOnly} size
    */
   #resized(size) {
-    const ratio = devicePixelRatio * (this.#options.stage.currentCSSZoom ?? 1);
+    const ratio = devicePixelRatio * (this.#options.plots.currentCSSZoom ?? 1);
     const [width, height] = [size.width, size.height].map((side) => Math.round(side * ratio));
     if (this.#canvas && Math.abs(this.#canvas.width - width) > 2) Object.assign(this.#canvas, { width, height });
     core.wake();
   }
 
   async #draw() {
-    const { stage, connection, signal, onDrawn } = this.#options;
+    const { plots, connection, signal, onDrawn } = this.#options;
     const canvas = (this.#canvas = document.createElement("canvas"));
     // eframe takes the context as it finds it. It smooths its own edges, and multisampling is slow without a GPU.
     if (!canvas.getContext("webgl2", { antialias: false, alpha: false, depth: false })) {
@@ -164,7 +164,7 @@ export class Surface {
     // eframe takes the focus as it starts, which nothing inert can have.
     const holder = Object.assign(document.createElement("div"), { className: "holder", inert: true });
     holder.append(canvas);
-    stage.prepend(holder);
+    plots.prepend(holder);
     core.wake();
     const problem = await connection.scope.draw(canvas).then(
       () => undefined,

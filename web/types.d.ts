@@ -29,6 +29,8 @@ export interface LessonState {
 export interface NormScopeEvents {
   probe: CustomEvent<{ run: string; step: number; rows: Row[] }>;
   change: CustomEvent<{ link: string }>;
+  /** The changes that `undo` can take back, the oldest first. Each number stands for one. */
+  undoable: CustomEvent<{ changes: number[] }>;
   play: CustomEvent<null>;
   pause: CustomEvent<null>;
   finish: CustomEvent<null>;
@@ -46,6 +48,8 @@ export declare class NormScope extends HTMLElement {
   play(): Promise<void>;
   pause(): Promise<void>;
   reset(): Promise<void>;
+  /** Goes back to the moment before the last change. Rejects if there is none. */
+  undo(): Promise<void>;
   /** Pauses, trains this many steps, then probes. */
   step(steps?: number): Promise<void>;
   /** Changes keys in every run. If one is refused, nothing changes. */

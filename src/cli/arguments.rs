@@ -1,19 +1,17 @@
 //! The command line's grammar. The experiment's flags come from the table of keys.
 
-use std::{
-    num::NonZeroUsize,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, Parser, Subcommand};
 
-use super::{check, inspect};
+use super::{check, inspect, threads::Threads};
 use crate::{
     client::{FileKind, Picked},
     data::{check_readable, extension},
-    experiment::{BackendChoice, Edits, Effect, KEYS, Key, Settings, Value, edit, prefer_own_data},
+    experiment::{BackendChoice, Edits, Effect, Key, Setting, Settings, Value, edit, prefer_own_data},
     lesson::Document,
+    net::Architecture,
     view::Link,
 };
 
@@ -61,30 +59,25 @@ pub struct Setup {
     pub flags: Flags,
 }
 
-#[derive(Args)]
-pub struct Threads {
-    /// CPU threads; results do not depend on it [default: one a core]
-    #[arg(long, value_name = "N")]
-    threads: Option<NonZeroUsize>,
-}
-
 /// Experiment keys given as flags. They override the file's, in every run.
 pub struct Flags(pub Edits);
 
 impl Args for Flags {
     fn augment_args(command: Command) -> Command {
-        command.args(KEYS.iter().map(|key| {
+        command.args(Key::ALL.iter().map(|key| {
             let default = key.text(&Settings::default());
-            let choices = if key.choices.len() > 1 && default != "true" && default != "false" {
-                format!(" [{}]", key.choices.join(", "))
+            let choices = if key.choices().len() > 1 && default != "true" && default != "false" {
+                format!(" [{}]", key.choices().join(", "))
             } else {
                 String::new()
             };
             let default = if default.is_empty() { default } else { format!(" [default: {default}]") };
-            let flag =
-                Arg::new(key.name).long(key.name.replace('_', "-")).value_name("VALUE").allow_negative_numbers(true);
-            let flag = if key.name.contains('_') { flag.alias(key.name) } else { flag };
-            flag.help(format!("{}{choices}{default}", key.help)).help_heading("Experiment keys")
+            let flag = Arg::new(key.name())
+                .long(key.name().replace('_', "-"))
+                .value_name("VALUE")
+                .allow_negative_numbers(true);
+            let flag = if key.name().contains('_') { flag.alias(key.name()) } else { flag };
+            flag.help(format!("{}{choices}{default}", key.help())).help_heading("Experiment keys")
         }))
     }
 
@@ -96,7 +89,7 @@ impl Args for Flags {
 impl FromArgMatches for Flags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let mut flags: Edits =
-            KEYS.iter().filter_map(|key| Some(edit(key.name, matches.get_one::<String>(key.name)?))).collect();
+            Key::ALL.iter().filter_map(|key| Some(edit(key.name(), matches.get_one::<String>(key.name())?))).collect();
         flags.iter_mut().filter(|(key, _)| key == "data").for_each(|(_, name)| prefer_own_data(name, Path::new("")));
         if flags.iter().filter(|(key, value)| ["steps", "images"].contains(&key.as_str()) && !value.is_empty()).count()
             > 1
@@ -117,15 +110,12 @@ impl FromArgMatches for Flags {
 
 impl Flags {
     /// For a saved lab: where its data is now, and the keys to change live.
-    pub fn for_lab(&self) -> Result<(Vec<String>, Edits)> {
+    pub fn for_lab(&self) -> Result<(Vec<String>, Vec<Setting>)> {
         let (data, live): (Edits, Edits) = self.0.iter().cloned().partition(|(key, _)| key == "data");
-        for (key, _) in &live {
-            ensure!(
-                Key::find(key)?.effect == Effect::Live,
-                "`{key}` cannot change in a saved lab, whose runs would start again"
-            );
+        let live = Setting::parse_all(&live)?;
+        for key in live.iter().map(Setting::key) {
+            ensure!(key.effect() == Effect::Live, "`{key}` cannot change in a saved lab, whose runs would start again");
         }
-        Settings::default().edited(&live)?;
         Ok((data.into_iter().map(|(_, path)| path).collect(), live))
     }
 }
@@ -163,17 +153,7 @@ impl Setup {
             FileKind::Data if path.is_dir() || DATA_ENDINGS.contains(&extension(&name).as_str()) => {
                 Source::Other(picked)
             }
-            _ => Source::Document(Document::from_file(path)?),
+            _ => Source::Document(Document::from_file(path, Architecture::sites_of)?),
         })
-    }
-}
-
-impl Threads {
-    /// The lab runs inside its pool, so that handing out work needs no thread to be woken.
-    pub fn pool(&self) -> Result<rayon::ThreadPool> {
-        let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        Ok(rayon::ThreadPoolBuilder::new()
-            .num_threads(self.threads.map_or(cores, NonZeroUsize::get).min(256))
-            .build()?)
     }
 }

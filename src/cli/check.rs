@@ -4,11 +4,13 @@ use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::{Result, bail, ensure};
 
-use super::{arguments::Threads, print, tell};
+use super::{print, tell, threads::Threads};
 use crate::{
     backend::Backend,
-    lab::{Desk, Lab, Library, Pacing},
-    lesson::{Course, Document, Lesson, honest_ranges, rehearse},
+    client::{honest_ranges, rehearse},
+    lab::{BlockingLab, Lab, Library, Pacing},
+    lesson::{Course, Document, Lesson},
+    net::Architecture,
 };
 
 #[derive(clap::Args)]
@@ -26,7 +28,12 @@ pub struct Options {
 }
 
 pub fn check(options: &Options) -> Result<ExitCode> {
-    let lesson = match options.lesson.extension().map(|_| Document::from_file(&options.lesson)).transpose()? {
+    let lesson = match options
+        .lesson
+        .extension()
+        .map(|_| Document::from_file(&options.lesson, Architecture::sites_of))
+        .transpose()?
+    {
         Some(Document::Lesson(lesson)) => lesson,
         Some(Document::Experiment(_)) => {
             bail!("{} is an experiment, with no `[[step]]` to check", options.lesson.display())
@@ -34,17 +41,17 @@ pub fn check(options: &Options) -> Result<ExitCode> {
         None => Lesson::built_in(&options.lesson.to_string_lossy())?.1.clone(),
     };
     options.threads.pool()?.install(|| {
-        let desk = Desk::new(Lab::new(Backend::cpu(), Library::from_disk(), Pacing::Together));
+        let lab = BlockingLab::new(Lab::new(Backend::cpu(), Library::from_disk(), Pacing::Together));
         match &options.student {
-            Some(name) => mark(desk, &lesson, Course::seed_for(name)),
-            None => check_seeds(desk, &lesson, options.seeds),
+            Some(name) => mark(lab, &lesson, Course::seed_for(name)),
+            None => check_seeds(lab, &lesson, options.seeds),
         }
     })
 }
 
-fn mark(mut desk: Desk, lesson: &Lesson, seed: u64) -> Result<ExitCode> {
+fn mark(mut lab: BlockingLab, lesson: &Lesson, seed: u64) -> Result<ExitCode> {
     tell("Repeating the lesson, to see how far rounding moves its numbers…");
-    let steps = pollster::block_on(honest_ranges(&mut desk, lesson, seed))?;
+    let steps = pollster::block_on(honest_ranges(&mut lab, lesson, seed))?;
     print(format_args!(
         "Seed {seed}. Machines and browsers round differently, and training magnifies that, so honest reports differ."
     ));
@@ -63,11 +70,11 @@ fn mark(mut desk: Desk, lesson: &Lesson, seed: u64) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn check_seeds(mut desk: Desk, lesson: &Lesson, seeds: u64) -> Result<ExitCode> {
+fn check_seeds(mut lab: BlockingLab, lesson: &Lesson, seeds: u64) -> Result<ExitCode> {
     let mut failures = 0;
     for seed in 0..seeds.max(1) {
         for (number, (step, verdict)) in
-            (1..).zip(lesson.steps.iter().zip(pollster::block_on(rehearse(&mut desk, lesson, seed))?))
+            (1..).zip(lesson.steps.iter().zip(pollster::block_on(rehearse(&mut lab, lesson, seed))?))
         {
             let outcome = if verdict.failures.is_empty() {
                 format!("{} checks hold", step.checks.len())

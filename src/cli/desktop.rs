@@ -25,10 +25,11 @@ use super::{
 };
 use crate::{
     client::{Client, FileKind, Host, Opening, Picked},
-    experiment::{BackendChoice, Experiment},
+    experiment::{BackendChoice, Experiment, Key},
     lab::{Event, Library, Request, serve},
     lesson::Document,
-    net::NETWORK_KEYS,
+    net::{Architecture, NETWORK_KEYS},
+    record::Update,
     ui::{App, list_widgets},
     view::{Link, SCENES},
 };
@@ -84,7 +85,7 @@ impl Host for DesktopHost {
     }
 
     fn document(&self, name: &str) -> Result<Document> {
-        Document::from_file(name.as_ref())
+        Document::from_file(name.as_ref(), Architecture::sites_of)
     }
 
     fn keep(&self, key: &str, text: &str) -> Result<()> {
@@ -156,7 +157,7 @@ impl Window {
     fn keep_for_next_start(&mut self) {
         (self.kept, self.has_changed) = (Instant::now(), false);
         let Some(address) = self.client.address() else { return };
-        let lesson = if self.client.course.is_some() { address } else { String::new() };
+        let lesson = if self.client.lesson.course.is_some() { address } else { String::new() };
         if own_file(LAST_LESSON)
             .and_then(|path| disk::write(&path, lesson))
             .inspect_err(|error| tell(format_args!("{error:#}")))
@@ -175,8 +176,9 @@ impl eframe::App for Window {
         for message in self.messages.1.try_iter().chain(dropped).collect_vec() {
             match message {
                 Message::Events(events) => {
-                    self.has_changed |=
-                        events.iter().any(|event| matches!(event, Event::Roster(_) | Event::Trained { .. }));
+                    self.has_changed |= events
+                        .iter()
+                        .any(|event| matches!(event, Event::Update(Update::Roster(_) | Update::Trained { .. })));
                     self.client.receive(events);
                 }
                 Message::Crash(reason) => {
@@ -231,7 +233,7 @@ impl eframe::App for Window {
 /// A link's lesson may be a file, which is then what it opens.
 fn of_link(link: Link, fallback: Document, setup: &Setup) -> Result<Opening> {
     let file = link.lesson.as_ref().filter(|name| FileKind::of(name) == FileKind::Document);
-    let fallback = file.map_or(Ok(fallback), |name| Document::from_file(name.as_ref()))?;
+    let fallback = file.map_or(Ok(fallback), |name| Document::from_file(name.as_ref(), Architecture::sites_of))?;
     if let Some(experiment) =
         link.experiment.as_ref().or(if let Document::Experiment(own) = &fallback { Some(own) } else { None })
     {
@@ -267,11 +269,10 @@ fn first_opening(setup: &Setup) -> Result<(Opening, Option<Picked>)> {
             (Opening::of_lab(name, data).then_set(live), None)
         }
         Source::Other(file) => {
-            let decided: &[&str] = if file.kind == FileKind::Data { &["data"] } else { &NETWORK_KEYS };
-            if let Some((key, _)) = flags
-                .iter()
-                .find(|(key, _)| decided.contains(&key.as_str()) || (key == "init" && file.kind == FileKind::Model))
-            {
+            let decided: &[Key] = if file.kind == FileKind::Data { &[Key::Data] } else { &NETWORK_KEYS };
+            if let Some((key, _)) = flags.iter().find(|(key, _)| {
+                decided.iter().any(|own| own.name() == key) || (key == "init" && file.kind == FileKind::Model)
+            }) {
                 bail!(
                     "{} decides `{key}`; to choose that yourself, give the file with `--data` or `--init`",
                     file.name

@@ -12,8 +12,9 @@ use crate::{
     data::{Dataset, extension},
     experiment::prefer_own_data,
     export::table_csv,
+    findings::model::{faults, size, verdict},
     model::{Checkpoints, DEFAULT_EPS, FIRING_CAVEAT, Model},
-    plots::{MODEL_COLUMNS, MODEL_PLOTS, Palette, model_table},
+    plots::{MODEL_PLOTS, Palette, model_columns, model_table},
 };
 
 #[derive(clap::Args)]
@@ -26,7 +27,7 @@ pub struct Options {
     #[arg(long)]
     eps: Option<f64>,
     /// Put the worst layers by this column first
-    #[arg(long, value_name = "COLUMN", value_parser = MODEL_COLUMNS)]
+    #[arg(long, value_name = "COLUMN", value_parser = model_columns())]
     sort: Option<String>,
     /// Also write the table as layers.csv, and its plots, in this folder
     #[arg(long, value_name = "DIR")]
@@ -74,24 +75,25 @@ pub fn inspect(options: &Options) -> Result<ExitCode> {
         (first, Some(second)) => Checkpoints::of_two(first, second)?,
         (model, None) => Checkpoints { model, truth: None },
     };
+    let model = checkpoints.record();
     if let Some(out) = &options.out {
         let plots = MODEL_PLOTS
             .iter()
             .flat_map(|(name, _)| results::plot_files(name))
             .map(|file| PathBuf::from("plots").join(file));
         set_aside(out, plots.chain(["layers.csv".into()]), &[])?;
-        disk::write(&out.join("layers.csv"), table_csv(&model_table(&checkpoints, true, sort))?)?;
+        disk::write(&out.join("layers.csv"), table_csv(&model_table(&model, true, sort))?)?;
         for (name, plot) in MODEL_PLOTS {
-            results::plot(&out.join("plots"), name, &plot(&checkpoints, Palette::LIGHT), &[])?;
+            results::plot(&out.join("plots"), name, &plot(&model, Palette::LIGHT), &[])?;
         }
     }
-    print(table::of(model_table(&checkpoints, false, sort), 2));
+    print(table::of(model_table(&model, false, sort), 2));
     print(format_args!(
         "\n{}: {}\n{}\n{FIRING_CAVEAT}",
         checkpoints.model.name,
-        checkpoints.size(),
-        checkpoints.faults().iter().join("\n")
+        size(&model),
+        faults(&model).iter().join("\n")
     ));
-    print(checkpoints.verdict());
+    print(verdict(&model));
     Ok(ExitCode::SUCCESS)
 }

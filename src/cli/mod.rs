@@ -11,6 +11,7 @@ mod process;
 mod results;
 mod run;
 mod table;
+mod threads;
 
 use std::process::ExitCode;
 

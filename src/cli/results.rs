@@ -14,8 +14,9 @@ use super::{
 };
 use crate::{
     export::{card_csv, card_svg, metrics_csv, model_py},
-    lab::{Command, Desk, History, RunId},
-    plots::{Card, Choices, Lineup, PLOTS, Palette, READABLE_RUNS, SWEEP_METRICS, Swatch, Sweep},
+    lab::{BlockingLab, Command},
+    plots::{Card, Choices, PLOTS, Palette, READABLE_RUNS, SWEEP_METRICS, ShownRuns, Swatch, Sweep},
+    record::{Record, RunId},
 };
 
 const RUN_FILES: [&str; 2] = ["weights.safetensors", "model.py"];
@@ -28,7 +29,7 @@ pub struct Results {
 
 impl Results {
     /// Sets earlier results aside and writes to the folder, so that one which cannot be written costs no training.
-    pub fn start(out: &Path, history: &History) -> Result<Self> {
+    pub fn start(out: &Path, history: &Record) -> Result<Self> {
         let names = history.roster.runs.iter().map(|info| info.name.as_str()).collect_vec();
         let inside = out.read_dir().into_iter().flatten().flatten().map(|entry| PathBuf::from(entry.file_name()));
         // The folder may be the user's own, so only what a run wrote moves, or what this one would write over.
@@ -46,20 +47,20 @@ impl Results {
         Ok(Self { out: out.to_owned(), written: HashMap::new() })
     }
 
-    pub async fn save(&mut self, desk: &mut Desk) -> Result<()> {
-        write(&self.out.join("lab.normscope"), desk.ask(Command::Save).await?.context("the lab sent no file")?)?;
-        write_with(&self.out.join("metrics.csv"), |file| metrics_csv(&desk.history, file))?;
-        let started = desk.history.runs().filter(|(_, history)| !history.probes.is_empty());
+    pub async fn save(&mut self, lab: &mut BlockingLab) -> Result<()> {
+        write(&self.out.join("lab.normscope"), lab.ask(Command::Save).await?.context("the lab sent no file")?)?;
+        write_with(&self.out.join("metrics.csv"), |file| metrics_csv(&lab.history, file))?;
+        let started = lab.history.runs().filter(|(_, history)| !history.probes.is_empty());
         for (info, reached) in
             started.map(|(info, history)| (info.clone(), (history.now.step, history.probes.len()))).collect_vec()
         {
             if self.written.insert(info.id, reached) != Some(reached) {
                 let [weights, model] = RUN_FILES.map(|file| self.out.join(&info.name).join(file));
-                write(&weights, desk.weights(info.id).await?)?;
+                write(&weights, lab.weights(info.id).await?)?;
                 write(&model, model_py(&info)?)?;
             }
         }
-        plots(&desk.history, &self.out.join("plots"))
+        plots(&lab.history, &self.out.join("plots"))
     }
 }
 
@@ -78,16 +79,16 @@ pub fn plot(folder: &Path, name: &str, card: &Card, runs: &[(Swatch, String)]) -
     write(&csv, card_csv(card)?)
 }
 
-fn plots(history: &History, folder: &Path) -> Result<()> {
+fn plots(history: &Record, folder: &Path) -> Result<()> {
     let entries = history.roster.experiment.runs.len();
     let choices = Choices { toggled: (READABLE_RUNS..entries).collect(), ..Choices::default() };
-    let lineup = |choices: &Choices| Lineup::new(history, choices, Palette::LIGHT).context("there are no runs");
-    let together = lineup(&choices)?;
+    let shown = |choices: &Choices| ShownRuns::new(history, choices, Palette::LIGHT).context("there are no runs");
+    let together = shown(&choices)?;
     let save = |name: &str, card: Card| plot(folder, name, &card, &together.run_keys(&card));
     for (name, describe) in PLOTS {
         save(name, describe(&together))?;
         for (form, suffix) in ["mean", "deviation"].into_iter().enumerate().filter(|_| *name == "esm") {
-            save(&format!("esm_{suffix}"), describe(&lineup(&Choices { esm_form: Some(form), ..choices.clone() })?))?;
+            save(&format!("esm_{suffix}"), describe(&shown(&Choices { esm_form: Some(form), ..choices.clone() })?))?;
         }
     }
     let sweeps = (0..entries).filter(|entry| !history.roster.experiment.runs[*entry].sweep.is_empty());

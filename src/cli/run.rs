@@ -20,8 +20,10 @@ use super::{
 };
 use crate::{
     experiment::{Action, is_built_in},
-    lab::{Command, Desk, Lab, Pacing, RunInfo, Status},
+    findings::cure,
+    lab::{BlockingLab, Command, Lab, Pacing},
     lesson::Document,
+    record::{RunInfo, Status},
 };
 
 /// Counted from the end of one save to the start of the next.
@@ -64,55 +66,54 @@ pub fn run(setup: &Setup, out: &Path) -> Result<ExitCode> {
         pollster::block_on(async {
             let own = stop.clone();
             let (library, bar) = library_with_bar(move || !own.load(Ordering::Relaxed))?;
-            let mut desk = Desk::new(Lab::open(setup.backend, library, Pacing::InTurn).await?);
+            let mut lab = BlockingLab::new(Lab::open(setup.backend, library, Pacing::InTurn).await?);
             for command in opening {
-                let outcome = desk.ask(command).await;
+                let outcome = lab.ask(command).await;
                 bar.finish_and_clear();
                 outcome?;
             }
-            describe_data(&desk);
-            let step = desk.history.runs().map(|(_, history)| history.now.step).max().unwrap_or(0);
-            desk.history.roster.experiment.idle_keys(&setup.flags.0, step)?.iter().for_each(tell);
-            desk.notices.drain(..).for_each(tell);
-            let mut results = Results::start(out, &desk.history)?;
-            train(&mut desk, &mut results, &stop).await?;
-            results.save(&mut desk).await?;
-            report(&desk, out, stop.load(Ordering::Relaxed))
+            describe_data(&lab);
+            let step = lab.history.runs().map(|(_, history)| history.now.step).max().unwrap_or(0);
+            lab.history.roster.experiment.idle_keys(&setup.flags.0, step)?.iter().for_each(tell);
+            lab.notices.drain(..).for_each(tell);
+            let mut results = Results::start(out, &lab.history)?;
+            train(&mut lab, &mut results, &stop).await?;
+            results.save(&mut lab).await?;
+            report(&lab, out, stop.load(Ordering::Relaxed))
         })
     })
 }
 
-fn describe_data(desk: &Desk) {
-    let own =
-        desk.history.roster.runs.iter().map(|info| &info.settings).filter(|settings| !is_built_in(&settings.data));
+fn describe_data(lab: &BlockingLab) {
+    let own = lab.history.roster.runs.iter().map(|info| &info.settings).filter(|settings| !is_built_in(&settings.data));
     for settings in own.unique_by(|settings| (&settings.data, settings.image_size)) {
-        if let Some(preview) = desk.history.preview(settings) {
+        if let Some(preview) = lab.history.preview(settings) {
             tell(format_args!("{}: {}", settings.data, [preview.summary()].iter().chain(&preview.notes).join(" ")));
         }
     }
 }
 
-async fn train(desk: &mut Desk, results: &mut Results, stop: &AtomicBool) -> Result<()> {
-    let total = desk.history.runs().filter_map(|(info, _)| info.last_step).sum();
+async fn train(lab: &mut BlockingLab, results: &mut Results, stop: &AtomicBool) -> Result<()> {
+    let total = lab.history.runs().filter_map(|(info, _)| info.last_step).sum();
     let style = ProgressStyle::with_template("{bar:36} {human_pos}/{human_len} steps on {msg}, {eta} left")?;
-    let bar = ProgressBar::new(total).with_style(style).with_message(table::backend(&desk.history));
-    desk.ask(Command::Play).await?;
+    let bar = ProgressBar::new(total).with_style(style).with_message(table::backend(&lab.history));
+    lab.ask(Command::Play).await?;
     let mut saved = Instant::now();
-    while desk.history.roster.playing && !stop.load(Ordering::Relaxed) {
+    while lab.history.roster.playing && !stop.load(Ordering::Relaxed) {
         if saved.elapsed() > SAVE_EVERY {
-            results.save(desk).await?;
+            results.save(lab).await?;
             saved = Instant::now();
         }
-        desk.tick().await;
-        desk.notices.drain(..).for_each(|notice| bar.suspend(|| tell(notice)));
-        bar.set_position(desk.history.runs().map(|(_, history)| history.now.step).sum());
+        lab.tick().await;
+        lab.notices.drain(..).for_each(|notice| bar.suspend(|| tell(notice)));
+        bar.set_position(lab.history.runs().map(|(_, history)| history.now.step).sum());
     }
     bar.finish_and_clear();
     Ok(())
 }
 
-fn report(desk: &Desk, out: &Path, was_interrupted: bool) -> Result<ExitCode> {
-    let (summary, backend) = (table::summary(&desk.history), table::backend(&desk.history));
+fn report(lab: &BlockingLab, out: &Path, was_interrupted: bool) -> Result<ExitCode> {
+    let (summary, backend) = (table::summary(&lab.history), table::backend(&lab.history));
     print(format_args!("{summary}\nTrained on {backend}. Results are in {}", out.display()));
     if was_interrupted {
         tell("interrupted: the metrics and weights so far were kept");
@@ -120,10 +121,10 @@ fn report(desk: &Desk, out: &Path, was_interrupted: bool) -> Result<ExitCode> {
     }
     // Finding where training diverges is part of what a sweep is for.
     let counts = |info: &&RunInfo| info.cell.is_empty() || matches!(info.status, Status::Failed(_));
-    let stopped = || desk.history.roster.runs.iter().filter(counts);
+    let stopped = || lab.history.roster.runs.iter().filter(counts);
     let troubles = stopped().filter_map(|info| Some(format!("`{}` {}", info.name, info.status.trouble()?))).join("; ");
     if !troubles.is_empty() {
-        let advice = stopped().filter_map(RunInfo::cure).map(|cure| cure.advice).unique().join(" ");
+        let advice = stopped().filter_map(cure).map(|cure| cure.advice).unique().join(" ");
         bail!("{troubles}. What came before was kept. {advice}");
     }
     Ok(ExitCode::SUCCESS)

@@ -3,18 +3,17 @@
 use comfy_table::{CellAlignment, Table, presets};
 
 use crate::{
-    diagnostics::Metric,
     experiment::Value,
-    lab::{History, Status},
+    record::{Metric, Record, Status},
 };
 
 const LOSS_STEPS: usize = 20;
 
-pub fn backend(history: &History) -> String {
+pub fn backend(history: &Record) -> String {
     history.backend.as_ref().map(|(kind, detail)| format!("{} ({detail})", kind.show())).unwrap_or_default()
 }
 
-pub fn summary(history: &History) -> Table {
+pub fn summary(history: &Record) -> Table {
     let mut rows = vec![
         ["run", "steps", "train loss", "accuracy", "proximity", "statdiff", "esm_relative", ""]
             .map(str::to_owned)

@@ -3,52 +3,23 @@
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 
-use super::{Client, FileKind, Item, Opening, Picked, Sequel, Wish};
+use super::{Awaited, Client, FileKind, FollowUp, Opening, Picked};
 use crate::{
     data::{DROPPED, dropped_name, file_name},
-    experiment::{Action, Experiment, Settings, edit, is_built_in},
+    experiment::{Action, Experiment, Key, Setting, Settings, is_built_in},
     lab::Command,
     lesson::Document,
     model::{Checkpoints, Model},
-    view::Page,
+    view::{Control, Page},
 };
 
-/// What was refused for want of a file, and opens once the user gives it.
-pub(super) struct Awaited {
-    pub file: String,
-    pub opening: Opening,
-}
-
-/// A large file on its way in.
-pub struct Reading {
-    pub name: String,
-    pub share: f32,
-    pub(super) since: web_time::Instant,
-}
-
 impl Client {
-    /// Absent for the first moments, so that a small file makes nothing flash.
-    pub fn reading(&self) -> Option<&Reading> {
-        self.reading.as_ref().filter(|reading| reading.since.elapsed().as_millis() > 250)
-    }
-
-    pub fn awaits_file(&self) -> bool {
-        self.awaited.is_some()
-    }
-
-    /// The buttons that choose a file which is needed.
-    pub fn file_request(&self) -> Vec<Item> {
-        let name = self.awaited.iter().map(|awaited| file_name(&awaited.file));
-        let buttons = name.flat_map(|name| [(format!("Choose {name}…"), false), ("Choose a folder…".to_owned(), true)]);
-        buttons.map(|(label, folder)| Item::new(label, Wish::Choose { folder }).on(!folder)).collect()
-    }
-
     /// Opens what was dropped or chosen together.
     pub fn open_files(&mut self, files: &[Picked]) -> Result<()> {
         let [documents, labs, models, data] = [FileKind::Document, FileKind::Lab, FileKind::Model, FileKind::Data]
             .map(|kind| files.iter().filter(|file| file.kind == kind).map(|file| file.name.clone()).collect_vec());
         ensure!(documents.len() + labs.len() < 2, "open one experiment, lesson or saved lab at a time");
-        ensure!(!self.view.staging.locks("menus"), "this page does not open files");
+        ensure!(!self.view.presentation.locks(Control::Menus), "this page does not open files");
         let given_for =
             |awaited: &Awaited| if FileKind::of(&awaited.file) == FileKind::Model { &models } else { &data }.first();
         if let Some(name) = documents.first() {
@@ -61,8 +32,12 @@ impl Client {
             self.open(Opening::of(document).at(Some(name.clone())));
         } else if let Some(name) = labs.first() {
             self.open(Opening::of_lab(name.clone(), data));
-        } else if let Some((given, awaited)) =
-            self.awaited.as_ref().and_then(given_for).and_then(|given| Some((given, self.awaited.take()?)))
+        } else if let Some((given, awaited)) = self
+            .messages
+            .awaited
+            .as_ref()
+            .and_then(given_for)
+            .and_then(|given| Some((given, self.messages.awaited.take()?)))
         {
             self.open(awaited.opening.with_file(&awaited.file, given));
         } else {
@@ -80,16 +55,16 @@ impl Client {
 
     /// Whether nothing is open, and nothing is on its way.
     fn is_idle(&self) -> bool {
-        self.history.roster.runs.is_empty() && !self.is_staging()
+        self.history.roster.runs.is_empty() && !self.requests.is_opening()
     }
 
     fn open_data(&mut self, name: String) -> Result<()> {
-        ensure!(!self.view.staging.locks("data"), "the data set is locked on this page");
-        let edits = vec![edit("data", name)];
+        ensure!(!self.view.presentation.locks(Key::Data), "the data set is locked on this page");
+        let data = Setting::Data(name);
         if self.is_idle() {
-            self.open(Opening::of(Document::Experiment(Experiment::default().edited(&edits)?)));
+            self.open(Opening::of(Document::Experiment(Experiment { runs: vec![Settings::default().with(&[data])] })));
         } else {
-            self.send_then(Command::Act { entry: None, action: Action::Set(edits) }, Sequel::TurnTo(Page::Data));
+            self.send_then(Command::Act { entry: None, action: data.into() }, FollowUp::TurnTo(Page::Data));
         }
         Ok(())
     }
@@ -99,24 +74,29 @@ impl Client {
         let mut models = models.into_iter();
         let (Some(model), second) = (models.next(), models.next()) else { return Ok(()) };
         let start = second.is_none().then(|| self.starting_from(&model)).transpose()?.flatten();
-        let earlier = self
-            .history
-            .checkpoints
-            .as_ref()
-            .map(|shown| &shown.model)
-            .filter(|earlier| earlier.layers != model.layers);
+        let earlier =
+            self.checkpoints.as_ref().map(|shown| &shown.model).filter(|earlier| earlier.layers != model.layers);
         let checkpoints = match (second, earlier) {
             (Some(second), _) => Checkpoints::of_two(model, second)?,
             (None, None) => Checkpoints { model, truth: None },
             (None, Some(earlier)) => Checkpoints::of_two(earlier.clone(), model.clone()).unwrap_or_else(|error| {
                 if start.is_none() {
-                    self.notice = Some(format!("The new checkpoint is shown alone, because {error}."));
+                    self.messages.notice = Some(format!("The new checkpoint is shown alone, because {error}."));
                 }
                 Checkpoints { model, truth: None }
             }),
         };
-        self.history.checkpoints = Some(checkpoints).filter(|checkpoints| !checkpoints.model.layers.is_empty());
+        self.show_checkpoints(Some(checkpoints).filter(|checkpoints| !checkpoints.model.layers.is_empty()));
+        let has_trained = self.history.most_images() > 0;
         match start {
+            Some(run) if has_trained => {
+                // Paused, so that the first numbers on screen are those of the weights as they were saved.
+                self.send(Command::Pause);
+                self.send_then(
+                    Command::Add(Box::new(Settings { name: "weights".to_owned(), ..run })),
+                    FollowUp::FocusNewest,
+                );
+            }
             Some(run) => _ = self.open(Opening::of(Document::Experiment(Experiment { runs: vec![run] })).paused()),
             None => self.view.turn_to(Page::Model),
         }
@@ -125,25 +105,26 @@ impl Client {
 
     /// The run that these weights are, if they are ours and the page allows it.
     fn starting_from(&mut self, model: &Model) -> Result<Option<Settings>> {
-        let (Some(network), Some(lineup)) = (&model.network, self.lineup()) else { return Ok(None) };
+        let (Some(network), Some(shown)) = (&model.network, self.shown()) else { return Ok(None) };
         let now = Settings {
             changes: Vec::new(),
             sweep: Vec::new(),
             seeds: 1,
-            ..lineup.focus().lead().info.settings.clone()
+            ..Settings::clone(&shown.focus().lead().info.settings)
         };
-        let mut run = Settings { init: Some(model.path.clone()), ..now.edited(network)? };
+        let mut run = Settings { init: Some(model.path.clone()), ..now.with(network) };
         if !is_built_in(&now.data) {
             // The user has chosen this data, perhaps to fine-tune on. The lab says so if it is other data.
             (run.data, run.image_size, run.train_size) = (now.data.clone(), now.image_size, now.train_size);
         } else if !is_built_in(&run.data) && model.path.starts_with(DROPPED) {
             run.data = dropped_name(&run.data);
         }
-        if !self.view.staging.allows(&Action::Set(run.differences_from(&now))) {
+        // A run beside a lesson's would stand in its way.
+        if self.lesson.course.is_some() || !self.view.presentation.allows(&Action::Set(run.differences_from(&now))) {
             return Ok(None);
         }
         if network.is_empty() {
-            self.notice =
+            self.messages.notice =
                 Some(format!("{} does not record its normalizers. It has opened under those on screen.", model.name));
         }
         Ok(Some(run))

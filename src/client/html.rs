@@ -1,4 +1,4 @@
-//! A sheet's parts as HTML. Every piece of text goes through `escape` or through the Markdown filter.
+//! A form's parts as HTML. Every piece of text goes through `escape` or through the Markdown filter.
 
 use itertools::Itertools;
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
@@ -71,7 +71,7 @@ fn row(cells: &[String], is_head: bool) -> String {
 }
 
 impl Part {
-    /// One element. `data-item` is what [`Self::wish`] takes.
+    /// One element. `data-item` is what [`Self::action`] takes.
     pub fn html(&self) -> String {
         match self {
             Self::Note(text) => format!(r#"<div class="note">{}</div>"#, markdown(text)),

@@ -1,35 +1,52 @@
 //! The app without its drawing: what it knows, what the user can ask of it, and its panels of text.
 
+mod action;
 mod controls;
 mod files;
+mod form;
 mod html;
-mod lesson_sheet;
+mod key_controls;
+mod lesson_form;
+mod lesson_state;
+mod messages;
 mod opening;
 mod picked;
+mod rehearsal;
 mod report;
+mod requests;
 mod share;
-mod sheet;
 mod teaching;
-mod wish;
+mod text_panel;
 
 use std::{collections::HashMap, time::Duration};
 
+pub use action::{Export, Field, Move, UserAction};
 use anyhow::Result;
-pub use controls::MAIN_KEYS;
-pub use files::Reading;
+pub use controls::{Button, Menu};
+pub use form::{Form, Item, Part, Tone};
 pub use html::markdown_events;
+pub use key_controls::{KeyControl, MAIN_KEYS, SECTIONS};
+pub use lesson_state::LessonState;
+pub use messages::{Messages, Reading};
 pub use opening::Opening;
 pub use picked::{FileGroup, FileKind, Picked, group_files};
+pub use rehearsal::{Verdict, honest_ranges, rehearse};
 pub use share::Sharing;
-pub use sheet::{Item, Part, Sheet, Tone};
-pub use wish::{Export, Field, Move, Wish};
+pub use text_panel::text_panel;
 
-use self::files::Awaited;
+use self::{
+    messages::Awaited,
+    opening::Caption,
+    requests::{FollowUp, Requests},
+};
 use crate::{
     data::name_without_folder,
-    experiment::{Action, Edits},
-    lab::{Command, Event, History, Request, Watch},
-    lesson::{Course, Document, Progress},
+    experiment::{Action, Edits, Key, Setting},
+    lab::{Command, Event, Request, Watch},
+    lesson::Document,
+    model::Checkpoints,
+    plots::{Choices, Palette, ShownRuns},
+    record::{Record, Update},
     view::{Page, View},
 };
 
@@ -83,50 +100,31 @@ pub trait Host {
     fn save_page(&self, _link: &str, _lesson: Option<&str>, _files: Vec<String>) {}
 }
 
-/// What to do once a command has succeeded.
-enum Sequel {
-    Show(Box<Opening>),
-    /// With the progress to go back to if the step is refused.
-    BeginStep(Box<Progress>),
-    /// Nothing, but until then the state is not one to come back to.
-    Settle,
-    /// For the lab that has just been saved.
-    Download,
-    KeepLab,
-    TurnTo(Page),
-    EditView(Edits),
+/// What was on screen before something else was opened, for Undo.
+struct Place {
+    view: View,
+    caption: Option<Caption>,
+    lesson: LessonState,
 }
 
 pub struct Client {
-    pub history: History,
+    pub history: Record,
     pub view: View,
-    /// The last thing that went wrong, until it is dismissed or a change succeeds.
-    pub error: Option<String>,
-    /// What happened unasked, until it is dismissed.
-    pub notice: Option<String>,
-    /// What to look for in the open experiment.
-    pub caption: String,
-    pub course: Option<Course>,
+    pub messages: Messages,
+    pub lesson: LessonState,
     /// Present while the Share panel is open.
     pub sharing: Option<Sharing>,
     /// Whether the controls and values are on screen as text.
     pub shows_text: bool,
     pub host: Box<dyn Host>,
-    /// How a link names the lesson, if one can.
-    lesson_address: Option<String>,
-    /// Keys that the link or the page gave to all of the lesson's runs.
-    lesson_keys: Edits,
-    /// Set once the learner's progress could not be stored.
-    course_warning: Option<String>,
+    /// What wrote the record's model.
+    checkpoints: Option<Checkpoints>,
+    caption: Option<Caption>,
+    /// By the ticket of the command that left each.
+    places: HashMap<u32, Place>,
     /// Keys that are being typed into the text controls.
     typed_keys: String,
-    tickets: u32,
-    sequels: HashMap<u32, Sequel>,
-    /// What the command that is about to be answered could not find, or has saved.
-    missing: Option<String>,
-    saved_lab: Vec<u8>,
-    awaited: Option<Awaited>,
-    reading: Option<Reading>,
+    requests: Requests,
     watch: Option<Watch>,
     /// How often the lab has crashed on this experiment.
     crashes: u32,
@@ -135,25 +133,18 @@ pub struct Client {
 impl Client {
     pub fn new(host: Box<dyn Host>) -> Self {
         Self {
-            history: History::default(),
+            history: Record::default(),
             view: View::default(),
-            error: None,
-            notice: None,
-            caption: String::new(),
-            course: None,
+            messages: Messages::default(),
+            lesson: LessonState::default(),
             sharing: None,
             shows_text: false,
             host,
-            lesson_address: None,
-            lesson_keys: Edits::new(),
-            course_warning: None,
+            checkpoints: None,
+            caption: None,
+            places: HashMap::new(),
             typed_keys: String::new(),
-            tickets: 0,
-            sequels: HashMap::new(),
-            missing: None,
-            saved_lab: Vec::new(),
-            awaited: None,
-            reading: None,
+            requests: Requests::default(),
             watch: None,
             crashes: 0,
         }
@@ -162,41 +153,62 @@ impl Client {
     /// Returns the ticket that the reply will carry.
     pub fn send(&mut self, command: Command) -> u32 {
         use Command::*;
-        let opens = matches!(command, Open(_) | OpenLesson { .. } | Stage(_) | Restore { .. } | ReadModels(_));
-        if opens || matches!(command, Act { .. } | Fork { .. } | Reset) {
-            (self.error, self.awaited, self.view.choices.scrub) = (None, None, None);
+        let is_change = command.can_be_undone() || matches!(command, SwitchTo(_) | ReadModels(_) | Undo);
+        if is_change {
+            self.messages.clear_error();
         }
-        self.tickets += 1;
-        self.host.send(Request { ticket: self.tickets, command });
-        self.tickets
+        if is_change || matches!(command, Step(_)) {
+            self.view.choices.scrub = None;
+        }
+        let ticket = self.requests.next_ticket();
+        self.host.send(Request { ticket, command });
+        ticket
     }
 
-    fn send_then(&mut self, command: Command, sequel: Sequel) -> u32 {
+    fn send_then(&mut self, command: Command, follow_up: FollowUp) -> u32 {
         let ticket = self.send(command);
-        self.sequels.insert(ticket, sequel);
+        self.requests.follow_ups.insert(ticket, follow_up);
         ticket
     }
 
     /// Changes keys in every run, and the view with them if that succeeds. A page's script is not bound by its locks.
-    pub fn set(&mut self, edits: Edits, view: Edits) -> u32 {
-        self.send_then(Command::Act { entry: None, action: Action::Set(edits) }, Sequel::EditView(view))
+    pub fn set(&mut self, values: Vec<Setting>, view: Edits) -> u32 {
+        self.send_then(Command::Act { entry: None, action: Action::Set(values) }, FollowUp::EditView(view))
+    }
+
+    /// Whether the reader may change a key now. The past cannot be changed.
+    pub fn may_change(&self, key: Key) -> bool {
+        !self.view.presentation.locks(key) && self.view.choices.scrub.is_none()
+    }
+
+    fn show_checkpoints(&mut self, checkpoints: Option<Checkpoints>) {
+        self.history.apply(Update::Model(checkpoints.as_ref().map(Checkpoints::record)));
+        self.checkpoints = checkpoints;
+    }
+
+    /// Keeps the lesson and the view for an Undo of this command, and leaves no lesson open.
+    fn leave_place(&mut self, ticket: u32) {
+        let place =
+            Place { view: self.view.clone(), caption: self.caption.take(), lesson: std::mem::take(&mut self.lesson) };
+        self.places.insert(ticket, place);
+        self.places.retain(|ticket, _| self.history.roster.undoable.contains(ticket));
     }
 
     /// Has the host keep the lab for the next start.
     pub fn keep_lab(&mut self) {
         if !self.history.roster.runs.is_empty() {
-            self.send_then(Command::Save, Sequel::KeepLab);
+            self.send_then(Command::Save, FollowUp::KeepLab);
         }
     }
 
     /// Whether something that was asked of the lab is still to be followed up.
     pub fn is_waiting(&self) -> bool {
-        !self.sequels.is_empty()
+        !self.requests.follow_ups.is_empty()
     }
 
     pub fn report(&mut self, outcome: Result<impl Sized>) {
         if let Err(error) = outcome {
-            self.error = Some(format!("{error:#}"));
+            self.messages.error = Some(format!("{error:#}"));
         }
     }
 
@@ -204,71 +216,80 @@ impl Client {
     pub fn receive(&mut self, events: Vec<Event>) -> Vec<(u32, Option<String>)> {
         let mut replies = Vec::new();
         for event in events {
-            let outcome = match self.history.absorb(event) {
-                Some(Event::File { name, bytes }) => self.host.save(&name, &bytes),
-                Some(Event::Saved(lab)) => {
-                    let bytes = self.history.lab_file(lab, self.view_for_others(false).1);
-                    bytes.map(|bytes| self.saved_lab = bytes)
-                }
-                Some(Event::Models(models)) => self.take_models(models),
-                Some(Event::Done { ticket, error }) => {
-                    replies.push((ticket, error.clone()));
-                    self.conclude(ticket, error)
-                }
-                Some(other) => {
-                    self.note(other);
-                    Ok(())
-                }
-                None => Ok(()),
-            };
+            if let Event::Done { ticket, error } = &event {
+                replies.push((*ticket, error.clone()));
+            }
+            let outcome = self.take(event);
             self.report(outcome);
         }
         self.settle();
         replies
     }
 
-    fn note(&mut self, event: Event) {
+    fn take(&mut self, event: Event) -> Result<()> {
         match event {
-            Event::Notice(notice) => self.notice = Some(notice),
-            Event::Reading { name, share } => {
-                let since = self.reading.take().map_or_else(web_time::Instant::now, |reading| reading.since);
-                self.reading = Some(Reading { name, share, since });
+            Event::Update(update) => self.history.apply(update),
+            Event::Done { ticket, error } => self.conclude(ticket, error)?,
+            Event::File { name, bytes } => self.host.save(&name, &bytes)?,
+            Event::Saved(lab) => {
+                self.requests.saved_lab =
+                    lab.completed(&self.history, self.view_for_others(false).1, self.checkpoints.as_ref())?
             }
-            Event::Missing(name) => self.missing = Some(name),
+            Event::Models(models) => self.take_models(models)?,
+            Event::Checkpoints(checkpoints) => self.show_checkpoints(Some(checkpoints)),
+            Event::Notice(notice) => self.messages.notice = Some(notice),
+            Event::Reading { name, share } => self.messages.show_reading(name, share),
+            Event::Missing(name) => self.requests.missing = Some(name),
             Event::View(edits) => {
-                // Commands are answered in order, so the lab that this view came with is the oldest that waits.
-                if let Some((_, Sequel::Show(opening))) = self.sequels.iter_mut().min_by_key(|(ticket, _)| **ticket) {
+                if let Some(FollowUp::Show(opening)) = self.requests.follow_ups.values_mut().next() {
                     opening.view.extend(edits);
                 }
             }
-            _ => {}
+            Event::Undone(ticket) => {
+                if let Some(Place { view, caption, lesson }) = self.places.remove(&ticket) {
+                    self.view = view;
+                    self.caption = caption;
+                    self.lesson = lesson;
+                }
+            }
         }
+        Ok(())
     }
 
     fn conclude(&mut self, ticket: u32, error: Option<String>) -> Result<()> {
-        self.reading = None;
-        let missing = self.missing.take().filter(|file| FileKind::of(file) != FileKind::Lab);
-        match (self.sequels.remove(&ticket), error) {
-            (Some(Sequel::Show(opening)), Some(error)) => {
+        self.messages.end_reading();
+        let missing = self.requests.missing.take().filter(|file| FileKind::of(file) != FileKind::Lab);
+        match (self.requests.follow_ups.remove(&ticket), error) {
+            (Some(FollowUp::Show(opening)), Some(error)) => {
                 let Some(file) = missing else { anyhow::bail!(error) };
-                self.awaited = Some(Awaited { file, opening: *opening });
+                self.messages.awaited = Some(Awaited { file, opening: *opening });
                 anyhow::bail!("{error}. Choose the file, or drop it here.")
             }
-            (Some(Sequel::BeginStep(before)), Some(error)) => {
-                self.course.iter_mut().for_each(|course| course.progress.clone_from(&before));
+            (Some(FollowUp::BeginStep(before)), Some(error)) => {
+                self.lesson.course.iter_mut().for_each(|course| course.progress.clone_from(&before));
                 anyhow::bail!(error)
             }
             (_, Some(error)) => anyhow::bail!(error),
-            (Some(Sequel::Show(opening)), None) => self.show(*opening)?,
-            (Some(Sequel::BeginStep(_)), None) => {
-                self.keep_progress();
+            (Some(FollowUp::Show(opening)), None) => self.show(ticket, *opening)?,
+            (Some(FollowUp::LeaveLesson), None) => {
+                self.leave_place(ticket);
+                self.view.page = Page::Overview;
+            }
+            (Some(FollowUp::FocusNewest), None) => {
+                self.view.awaited_entry = Some(self.history.roster.experiment.runs.len() - 1);
+                self.view.edits_all_runs = false;
+            }
+            (Some(FollowUp::BeginStep(_)), None) => {
+                self.lesson.keep_progress(&*self.host);
                 self.begin_step()?
             }
-            (Some(Sequel::Download), None) => self.host.save("lab.normscope", &std::mem::take(&mut self.saved_lab))?,
-            (Some(Sequel::KeepLab), None) => self.host.keep_lab(&std::mem::take(&mut self.saved_lab))?,
-            (Some(Sequel::TurnTo(page)), None) => self.view.turn_to(page),
-            (Some(Sequel::EditView(edits)), None) => self.view = self.view.edited(&edits)?,
-            (Some(Sequel::Settle) | None, None) => {}
+            (Some(FollowUp::Download), None) => {
+                self.host.save("lab.normscope", &std::mem::take(&mut self.requests.saved_lab))?
+            }
+            (Some(FollowUp::KeepLab), None) => self.host.keep_lab(&std::mem::take(&mut self.requests.saved_lab))?,
+            (Some(FollowUp::TurnTo(page)), None) => self.view.turn_to(page),
+            (Some(FollowUp::EditView(edits)), None) => self.view = self.view.edited(&edits)?,
+            (Some(FollowUp::Settle) | None, None) => {}
         }
         Ok(())
     }
@@ -277,7 +298,7 @@ impl Client {
     pub fn settle(&mut self) {
         self.view.follow(&self.history);
         // The lab keeps a layer's activations only while the inspector looks at them.
-        let run = self.view.inspects().then(|| self.lineup()).flatten().map(|lineup| lineup.focus().lead().info.id);
+        let run = self.view.inspects().then(|| self.shown()).flatten().map(|shown| shown.focus().lead().info.id);
         let watch = run.map(|run| Watch { run, layer: self.view.layer as u16 + 1, image: self.view.image });
         if std::mem::replace(&mut self.watch, watch) != watch {
             self.send(Command::Watch(watch));
@@ -286,9 +307,8 @@ impl Client {
     }
 
     /// The runs as an exported picture shows them.
-    fn lineup(&self) -> Option<crate::plots::Lineup<'_>> {
-        let choices = crate::plots::Choices { hovered_layer: None, ..self.view.choices.clone() };
-        crate::plots::Lineup::new(&self.history, &choices, crate::plots::Palette::LIGHT)
+    fn shown(&self) -> Option<ShownRuns<'_>> {
+        ShownRuns::new(&self.history, &Choices { hovered_layer: None, ..self.view.choices.clone() }, Palette::LIGHT)
     }
 
     /// How soon to draw: at once for a reply, and in a while for more of the same training.

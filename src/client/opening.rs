@@ -1,13 +1,15 @@
 //! Opening experiments, lessons and labs. Nothing on screen changes until the lab has accepted them.
 
-use super::{Client, FileKind, Sequel, teaching};
+use anyhow::{Result, ensure};
+
+use super::{Client, FileKind, FollowUp, LessonState, lesson_state};
 use crate::{
-    experiment::{Action, Edits, Experiment, edit},
-    lab::{Command, History},
-    lesson::{Course, Document, Lesson},
+    data::file_name,
+    experiment::{Action, Edits, Experiment, Setting, Settings},
+    lab::Command,
+    lesson::{Course, Document, Lesson, Step},
     view::{Link, Page, SCENES, View},
 };
-use anyhow::{Result, ensure};
 
 /// After this many crashes on one experiment, the lab is left stopped.
 const MOST_CRASHES: u32 = 3;
@@ -23,7 +25,7 @@ pub struct Opening {
     subject: Subject,
     pub(super) view: Edits,
     /// Whether the view starts from nothing, and not from how the page presents the app.
-    restages: bool,
+    resets_presentation: bool,
     lesson_address: Option<String>,
     lesson_keys: Edits,
     /// What the lab does once it is open.
@@ -40,7 +42,7 @@ impl Opening {
         Self {
             subject,
             view: Edits::new(),
-            restages: false,
+            resets_presentation: false,
             lesson_address: None,
             lesson_keys: Edits::new(),
             then: Some(Command::Play),
@@ -56,8 +58,8 @@ impl Opening {
     }
 
     /// Changes live keys as soon as it is open.
-    pub fn then_set(self, edits: Edits) -> Self {
-        Self { then: Some(Command::Act { entry: None, action: Action::Set(edits) }), ..self }
+    pub fn then_set(self, values: Vec<Setting>) -> Self {
+        Self { then: Some(Command::Act { entry: None, action: Action::Set(values) }), ..self }
     }
 
     pub fn with_view(self, view: Edits) -> Self {
@@ -72,7 +74,7 @@ impl Opening {
         match &mut self.subject {
             Subject::Experiment(experiment) => replace(experiment),
             Subject::Course(course) => {
-                course.lesson.steps.iter_mut().flat_map(|step| &mut step.stages).for_each(&mut replace)
+                course.lesson.steps.iter_mut().flat_map(Step::experiments).for_each(&mut replace)
             }
             Subject::Lab(_, data) => *data = vec![given.to_owned()],
         }
@@ -107,7 +109,7 @@ impl Opening {
         };
         Ok(Self {
             view: link.view,
-            restages: true,
+            resets_presentation: true,
             lesson_address: link.lesson,
             lesson_keys: edits,
             then,
@@ -121,30 +123,53 @@ impl Opening {
     }
 }
 
+/// What to look for in a built-in experiment, which holds only while it trains on its own data.
+pub(super) struct Caption {
+    text: String,
+    data: Vec<String>,
+}
+
 /// The caption of the scene that an experiment is, whatever was changed on the way.
-fn caption_of(experiment: &Experiment) -> String {
-    let unchanged = |experiment: &Experiment| experiment.edited(&[edit("changes", ""), edit("seed", 0)]).ok();
+fn caption_of(experiment: &Experiment) -> Option<Caption> {
+    let unchanged = |experiment: &Experiment| {
+        let run = |run: &Settings| Settings { changes: Vec::new(), probe_at: Vec::new(), seed: 0, ..run.clone() };
+        experiment.runs.iter().map(run).collect::<Vec<_>>()
+    };
     let own = unchanged(experiment);
     let scene =
-        SCENES.iter().find(|scene| Experiment::from_toml(scene.toml).is_ok_and(|other| unchanged(&other) == own));
-    scene.map(|scene| scene.caption()).unwrap_or_default()
+        SCENES.iter().find(|scene| Experiment::from_toml(scene.toml).is_ok_and(|other| unchanged(&other) == own))?;
+    Some(Caption { text: scene.caption(), data: own.into_iter().map(|run| run.data).collect() })
 }
 
 impl Client {
+    pub fn caption(&self) -> String {
+        let Some(run) = self.history.roster.experiment.runs.get(self.view.focused_entry) else { return String::new() };
+        match &self.caption {
+            Some(caption) if caption.data.contains(&run.data) => caption.text.clone(),
+            _ if self.lesson.course.is_some()
+                || run.sweep.iter().any(|axis| axis.key == crate::experiment::Key::Data) =>
+            {
+                String::new()
+            }
+            _ if run.data == Settings::default().data => "Training on Fashion-MNIST.".to_owned(),
+            _ => format!("Training on {}.", file_name(&run.data)),
+        }
+    }
+
     pub fn open(&mut self, mut opening: Opening) -> u32 {
-        self.awaited = None;
         let command = match &mut opening.subject {
             Subject::Experiment(experiment) => Command::Open(experiment.clone()),
             Subject::Lab(lab, data) => Command::Restore { lab: lab.clone(), data: data.clone() },
             Subject::Course(course) => {
-                if let Err(error) = teaching::resume(course, &*self.host) {
-                    self.notice = Some(format!("Your earlier progress in this lesson cannot be read: {error:#}."));
+                if let Err(error) = lesson_state::resume(course, &*self.host) {
+                    self.messages.notice =
+                        Some(format!("Your earlier progress in this lesson cannot be read: {error:#}."));
                 }
-                let steps = course.lesson.steps.iter().map(|step| step.stages[1].clone()).collect();
-                Command::OpenLesson { first: course.stage(), steps }
+                let steps = course.lesson.steps.iter().map(|step| step.after.clone()).collect();
+                Command::OpenLesson { first: course.experiment(), steps }
             }
         };
-        self.send_then(command, Sequel::Show(Box::new(opening)))
+        self.send_then(command, FollowUp::Show(Box::new(opening)))
     }
 
     /// The page that an experiment opens on.
@@ -152,16 +177,16 @@ impl Client {
         if self.history.roster.runs.iter().any(|run| !run.cell.is_empty()) { Page::Sweep } else { Page::Overview }
     }
 
-    pub(super) fn show(&mut self, opening: Opening) -> Result<()> {
-        let staging = if opening.restages { View::default().staging } else { self.view.staging.clone() };
-        self.view = View { staging, page: self.first_page(), ..View::default() }.edited(&opening.view)?;
-        (self.course, self.sharing, self.lesson_address, self.caption) =
-            (None, None, opening.lesson_address, String::new());
-        (self.lesson_keys, self.crashes) = (opening.lesson_keys, 0);
+    pub(super) fn show(&mut self, ticket: u32, opening: Opening) -> Result<()> {
+        self.leave_place(ticket);
+        let presentation =
+            if opening.resets_presentation { View::default().presentation } else { self.view.presentation.clone() };
+        self.view = View { presentation, page: self.first_page(), ..View::default() }.edited(&opening.view)?;
+        self.sharing = None;
+        self.crashes = 0;
         match opening.subject {
             Subject::Course(course) => {
-                self.keep_lesson_file(&course.lesson);
-                self.course = Some(*course);
+                self.lesson = LessonState::open(&*self.host, *course, opening.lesson_address, opening.lesson_keys);
                 return self.begin_step();
             }
             Subject::Experiment(experiment) => self.caption = caption_of(&experiment),
@@ -170,37 +195,41 @@ impl Client {
         if self.view.page == Page::Lesson {
             self.view.page = Page::Overview;
         }
-        self.send_then(opening.then.unwrap_or(Command::Pause), Sequel::Settle);
+        self.send_then(opening.then.unwrap_or(Command::Pause), FollowUp::Settle);
         Ok(())
     }
 
     /// Replays the experiment in a lab that the host has started in place of one that crashed. Says whether it will.
     pub fn recover(&mut self, reason: &str) -> bool {
-        (self.crashes, self.reading) = (self.crashes + 1, None);
+        self.crashes += 1;
+        self.messages.end_reading();
         if self.crashes > MOST_CRASHES {
             self.history.fatal = Some(format!("It crashed {} times, last with: {reason}", self.crashes));
             return false;
         }
         // The new lab numbers its runs afresh.
-        let History { roster, checkpoints, .. } = &mut self.history;
-        let (roster, checkpoints) = (std::mem::take(roster), checkpoints.take());
-        let images = std::mem::take(&mut self.history).most_images();
-        (self.history.checkpoints, self.watch, self.view.choices.focus) = (checkpoints, None, None);
-        (self.history.roster.experiment, self.view.awaited_entry) =
-            (roster.experiment.clone(), Some(self.view.focused_entry));
-        let waiting = self.sequels.drain().filter_map(|(ticket, sequel)| {
-            if let Sequel::Show(opening) = sequel { Some((ticket, opening)) } else { None }
+        let images = self.history.images_played();
+        let experiment = self.history.experiment_with_stops();
+        let old = std::mem::take(&mut self.history);
+        let roster = old.roster;
+        self.history.model = old.model;
+        self.history.roster.experiment = roster.experiment;
+        self.watch = None;
+        self.view.choices.focus = None;
+        self.view.awaited_entry = Some(self.view.focused_entry);
+        let waiting = std::mem::take(&mut self.requests.follow_ups).into_iter().filter_map(|(ticket, follow_up)| {
+            if let FollowUp::Show(opening) = follow_up { Some((ticket, opening)) } else { None }
         });
         if let Some((_, opening)) = waiting.max_by_key(|(ticket, _)| *ticket).filter(|_| roster.runs.is_empty()) {
-            self.notice = Some(format!("The lab crashed ({reason}), and has started again."));
+            self.messages.notice = Some(format!("The lab crashed ({reason}), and has started again."));
             self.open(*opening);
             return true;
         }
         // If the replay itself is what crashes, it is not tried again.
         let replays = self.crashes == 1;
         let next = if replays { "and is replaying the experiment" } else { "at step 0" };
-        self.notice = Some(format!("The lab crashed ({reason}). It has started again {next}."));
-        self.send(Command::Open(roster.experiment));
+        self.messages.notice = Some(format!("The lab crashed ({reason}). It has started again {next}."));
+        self.send(Command::Open(experiment));
         if replays {
             self.send(if roster.playing { Command::Play } else { Command::PlayTo(images) });
         }

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{Client, Part, html::literally, lesson_sheet::result};
+use super::{Client, Part, html::literally, lesson_form::result};
 use crate::{export::escape, lesson::Course};
 
 const STYLE: &str = "body{max-width:55rem;margin:2rem auto;padding:0 1rem;font:16px/1.5 system-ui,sans-serif;color:#1c2330;background:#fff}\
@@ -12,7 +12,7 @@ caption,th{text-align:left}caption{font-weight:600}th[scope=row]{font-weight:400
 
 impl Client {
     pub(super) fn lesson_report(&self) -> Option<String> {
-        let course = self.course.as_ref()?;
+        let course = self.lesson.course.as_ref()?;
         let (lesson, progress, title) = (&course.lesson, &course.progress, escape(&course.lesson.title));
         let mut body = vec![format!("<h1>{title}</h1>")];
         if lesson.homework {

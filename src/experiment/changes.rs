@@ -1,15 +1,15 @@
 //! Changes stamped with their step, which make a session at the screen replayable.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Edits, Effect, Key, Settings, Value, edit};
+use super::{Effect, Key, Setting, Settings, Value};
 use crate::spelling::{excerpt, fold};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Action {
-    Set(Edits),
+    Set(Vec<Setting>),
     /// Replaces the running estimates by averages over training batches.
     Recalibrate,
 }
@@ -21,42 +21,81 @@ pub struct Change {
     pub action: Action,
 }
 
+impl From<Setting> for Action {
+    fn from(value: Setting) -> Self {
+        Self::Set(vec![value])
+    }
+}
+
 impl Action {
-    /// Reads `key=value key=value`, with each key and value in its usual spelling.
-    pub fn edits_in(text: &str) -> Result<Edits> {
-        // Values may hold spaces, so the next key is the last word before each `=`.
-        let mut parts = text.split('=').map(str::trim).collect_vec().into_iter();
-        let mut name = parts.next().unwrap_or_default();
-        ensure!(parts.len() > 0, "`{}` is neither `key=value` nor `recalibrate`", excerpt(text));
-        let mut edits = Edits::new();
-        while let Some(part) = parts.next() {
-            let (value, next) = if parts.len() == 0 { (part, "") } else { part.rsplit_once(' ').unwrap_or(("", part)) };
-            let key = Key::find(name)?;
-            edits.push(edit(key.name, key.text(&Settings::default().edited(&[edit(name, value)])?)));
-            name = next;
+    /// Reads `key=value key=value` with any keys, or `recalibrate`.
+    pub fn parse_any(text: &str) -> Result<Self> {
+        if fold(text) == "recalibrate" {
+            return Ok(Self::Recalibrate);
         }
-        Ok(edits)
+        let text = text.split('=').map(str::trim).join("=");
+        // Values may hold spaces, and a sweep holds `=` too, so a new key is a word with `=` that no `;` leads into.
+        let starts_key =
+            |before: &str, word: &str| word.contains('=') && !before.ends_with(';') && !word.starts_with(';');
+        let words = text.split(' ').filter(|word| !word.is_empty()).map(str::to_owned);
+        let pairs = words.coalesce(|pair, word| {
+            if starts_key(&pair, &word) && pair.contains('=') {
+                Err((pair, word))
+            } else {
+                Ok(format!("{pair} {word}"))
+            }
+        });
+        let mut values = Vec::new();
+        for pair in pairs {
+            let mut rest = pair.as_str();
+            while let Some((name, value)) = rest.split_once('=') {
+                let key = Key::find(name)?;
+                // In `dropout= lr=0.1`, the first value is empty.
+                let next_key = value
+                    .split_once('=')
+                    .filter(|(name, _)| key != Key::Sweep && key != Key::Changes && Key::find(name).is_ok());
+                values.push(key.parse(if next_key.is_some() { "" } else { value })?);
+                rest = if next_key.is_some() { value } else { "" };
+            }
+        }
+        ensure!(!values.is_empty(), "`{}` is neither `key=value` nor `recalibrate`", excerpt(&text));
+        Ok(Self::Set(values))
+    }
+
+    /// The values that it sets.
+    pub fn values(&self) -> &[Setting] {
+        match self {
+            Self::Set(values) => values,
+            Self::Recalibrate => &[],
+        }
+    }
+
+    pub fn sets(&self, key: Key) -> bool {
+        self.values().iter().any(|value| value.key() == key)
+    }
+
+    /// The first of its keys that would start a run again.
+    pub fn restarting_key(&self) -> Option<Key> {
+        self.values().iter().map(Setting::key).find(|key| key.effect() == Effect::Restart)
+    }
+
+    pub fn swaps_normalizers(&self) -> bool {
+        self.values().iter().any(|value| value.key().places_normalizers())
     }
 }
 
 impl Value for Action {
     fn parse(text: &str) -> Result<Self> {
-        if fold(text) == "recalibrate" {
-            return Ok(Self::Recalibrate);
+        let action = Self::parse_any(text)?;
+        match action.restarting_key() {
+            Some(key) => bail!("`{key}` cannot change during a run; give it to a run of its own"),
+            None => Ok(action),
         }
-        let edits = Self::edits_in(text)?;
-        for (name, _) in &edits {
-            ensure!(
-                Key::find(name)?.effect == Effect::Live,
-                "`{name}` cannot change during a run; give it to a run of its own"
-            );
-        }
-        Ok(Self::Set(edits))
     }
 
     fn show(&self) -> String {
         match self {
-            Self::Set(edits) => edits.iter().map(|(key, value)| format!("{key}={value}")).join(" "),
+            Self::Set(values) => values.iter().join(" "),
             Self::Recalibrate => "recalibrate".to_owned(),
         }
     }
@@ -77,26 +116,24 @@ impl Value for Change {
 }
 
 impl Settings {
-    /// Makes edits that were made by hand at `step` part of these settings. Each goes where the
+    /// Makes values that were set by hand at `step` part of these settings. Each goes where the
     /// value that it overrode came from: the last change before it that set its key, or else the start.
-    pub fn absorb(&mut self, step: u64, edits: &Edits) -> Result<()> {
-        for edit @ (key, _) in edits {
-            let earlier =
-                self.changes.iter_mut().filter(|change| change.step <= step).sorted_by_key(|change| change.step);
-            let scheduled = earlier.filter_map(|change| match &mut change.action {
-                Action::Set(edits) => edits.iter_mut().find(|(scheduled, _)| scheduled == key),
+    pub fn absorb(&mut self, step: u64, values: &[Setting]) {
+        for value in values {
+            let earlier = self.changes.iter_mut().rev().filter(|change| change.step <= step);
+            let mut scheduled = earlier.filter_map(|change| match &mut change.action {
+                Action::Set(own) => own.iter_mut().find(|own| own.key() == value.key()),
                 Action::Recalibrate => None,
             });
-            match scheduled.last() {
-                Some(scheduled) => scheduled.clone_from(edit),
-                None => *self = self.edited(std::slice::from_ref(edit))?,
+            match scheduled.next() {
+                Some(scheduled) => scheduled.clone_from(value),
+                None => *self = self.with(std::slice::from_ref(value)),
             }
         }
-        Ok(())
     }
 
     /// The step that a run ends at, through all the changes that come before that.
-    pub fn final_step(&self) -> Result<u64> {
+    pub fn final_step(&self) -> u64 {
         let (mut settings, mut step, mut images) = (Self { changes: Vec::new(), ..self.clone() }, 0, 0u64);
         for change in &self.changes {
             if change.step > settings.last_step(step, images) {
@@ -104,21 +141,17 @@ impl Settings {
             }
             images = images.saturating_add((change.step - step).saturating_mul(settings.images_per_step()));
             step = change.step;
-            if let Action::Set(edits) = &change.action {
-                settings = settings.edited(edits)?;
-            }
+            settings = settings.with(change.action.values());
         }
-        Ok(settings.last_step(step, images).max(step))
+        settings.last_step(step, images).max(step)
     }
 
     /// These settings, then as they stand after each of their `changes`, which are left out.
-    pub fn over_time(&self) -> Result<Vec<Self>> {
-        let mut stages = vec![Self { changes: Vec::new(), ..self.clone() }];
-        for change in self.changes.iter().sorted_by_key(|change| change.step) {
-            if let Action::Set(edits) = &change.action {
-                stages.push(stages[stages.len() - 1].edited(edits)?);
-            }
+    pub fn over_time(&self) -> Vec<Self> {
+        let mut timeline = vec![Self { changes: Vec::new(), ..self.clone() }];
+        for change in &self.changes {
+            timeline.push(timeline[timeline.len() - 1].with(change.action.values()));
         }
-        Ok(stages)
+        timeline
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use itertools::Itertools;
 use toml::{Table, Value as Toml};
 
-use super::{Edits, Experiment, Key, edit, is_built_in};
+use super::{Edits, Experiment, Key, Setting, edit, is_built_in};
 use crate::spelling::fold;
 
 const LONGEST_FILE: usize = 4 << 20;
@@ -52,8 +52,11 @@ impl Experiment {
     /// The names of the files that it reads.
     pub fn files(&mut self) -> impl Iterator<Item = &mut String> {
         let names = self.runs.iter_mut().flat_map(|run| {
-            let swept = run.sweep.iter_mut().filter(|axis| ["data", "init"].contains(&axis.key.as_str()));
-            swept.flat_map(|axis| &mut axis.values).chain([&mut run.data]).chain(&mut run.init)
+            let swept = run.sweep.iter_mut().flat_map(|axis| &mut axis.values).filter_map(|value| match value {
+                Setting::Data(name) | Setting::Init(Some(name)) => Some(name),
+                _ => None,
+            });
+            swept.chain([&mut run.data]).chain(&mut run.init)
         });
         names.filter(|name| !name.is_empty() && !is_built_in(name))
     }
@@ -95,7 +98,7 @@ pub fn edits_of(table: &Table) -> Result<Edits> {
 fn settings_of(table: &Table) -> Result<Edits> {
     let pair = |(name, value): (&String, &Toml)| {
         let key = Key::find(name)?;
-        Ok(edit(key.name, text_of(value, key.separator).with_context(|| format!("`{}`", key.name))?))
+        Ok(edit(key.name(), text_of(value, key.separator()).with_context(|| format!("`{key}`"))?))
     };
     let edits: Edits = table.iter().map(pair).collect::<Result<_>>()?;
     if let Some((key, _)) = edits.iter().duplicates_by(|(key, _)| key).next() {

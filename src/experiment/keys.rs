@@ -1,12 +1,12 @@
 //! The one table of experiment keys.
 
-use std::ops::RangeInclusive;
+use std::{fmt, ops::RangeInclusive};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Axis, Change, Edits,
+    Axis, Change,
     value::{Value, choice},
 };
 use crate::{
@@ -72,21 +72,19 @@ pub enum Effect {
     Restart,
 }
 
-pub struct Key {
-    pub name: &'static str,
-    pub effect: Effect,
-    pub help: &'static str,
-    pub separator: &'static str,
-    pub choices: &'static [&'static str],
-    read: fn(&mut Settings, &str) -> Result<()>,
-    write: fn(&Settings) -> String,
-}
-
 macro_rules! keys {
-    ($($effect:ident $name:ident: $type:ty = $default:expr, $([$low:literal, $high:literal],)? $help:literal;)*) => {
+    ($($effect:ident $name:ident: $type:ty = $default:expr, $([$low:literal, $high:literal],)? $help:literal;)*) => { pastey::paste! {
         /// Everything that defines one run.
         #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
         pub struct Settings { $(#[doc = $help] pub $name: $type),* }
+
+        /// The name of one of the settings.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+        pub enum Key { $([<$name:camel>]),* }
+
+        /// A key with its value.
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        pub enum Setting { $([<$name:camel>]($type)),* }
 
         impl Default for Settings {
             fn default() -> Self {
@@ -94,20 +92,61 @@ macro_rules! keys {
             }
         }
 
-        pub const KEYS: &[Key] = &[$(Key {
-            name: stringify!($name),
-            effect: Effect::$effect,
-            help: $help,
-            separator: <$type>::SEPARATOR,
-            choices: <$type>::CHOICES,
-            read: |settings, text| {
-                settings.$name = Value::parse(text)?;
-                $(check_range(&settings.$name, $low as f64..=$high as f64)?;)?
-                Ok(())
-            },
-            write: |settings| settings.$name.show(),
-        }),*];
-    };
+        impl Settings {
+            pub fn get(&self, key: Key) -> Setting {
+                match key { $(Key::[<$name:camel>] => Setting::[<$name:camel>](self.$name.clone())),* }
+            }
+
+            fn set(&mut self, setting: Setting) {
+                match setting { $(Setting::[<$name:camel>](value) => self.$name = value),* }
+            }
+        }
+
+        impl Setting {
+            pub fn key(&self) -> Key {
+                match self { $(Self::[<$name:camel>](_) => Key::[<$name:camel>]),* }
+            }
+
+            /// The value in its usual spelling.
+            pub fn text(&self) -> String {
+                match self { $(Self::[<$name:camel>](value) => value.show()),* }
+            }
+        }
+
+        impl Key {
+            pub const ALL: &[Self] = &[$(Self::[<$name:camel>]),*];
+
+            pub fn name(self) -> &'static str {
+                [$(stringify!($name)),*][self as usize]
+            }
+
+            pub fn effect(self) -> Effect {
+                [$(Effect::$effect),*][self as usize]
+            }
+
+            pub fn help(self) -> &'static str {
+                [$($help),*][self as usize]
+            }
+
+            pub fn separator(self) -> &'static str {
+                [$(<$type>::SEPARATOR),*][self as usize]
+            }
+
+            pub fn choices(self) -> &'static [&'static str] {
+                [$(<$type>::CHOICES),*][self as usize]
+            }
+
+            fn read(self, text: &str) -> Result<Setting> {
+                match self {
+                    $(Self::[<$name:camel>] => {
+                        let value: $type = Value::parse(text)?;
+                        $(check_range(&value, $low as f64..=$high as f64)?;)?
+                        Ok(Setting::[<$name:camel>](value))
+                    })*
+                }
+            }
+        }
+    }};
 }
 
 keys! {
@@ -163,6 +202,7 @@ keys! {
     Live switch_lr: f64 = 1.0, [0, 1000], "Multiplies the learning rate of SN's switch.";
 
     Live probe_every: u64 = 50, [1, 1e9], "Steps between probes. Step 0 and the last step are probed too.";
+    Restart probe_at: Vec<u64> = vec![], "Further steps to probe. A link lists here the steps where its run was stopped.";
     Live measure: Vec<Measure> = vec![Measure::Batch], "Further measurements at each probe: `batch`, `recalibrated`, `percentiles`.";
     Live recalibrate_size: usize = 1024, [1, 1e6], "Training images that a recalibration passes.";
 }
@@ -177,44 +217,103 @@ fn check_range(value: &impl Value, range: RangeInclusive<f64>) -> Result<()> {
 }
 
 impl Key {
-    pub fn find(name: &str) -> Result<&'static Self> {
+    pub fn find(name: &str) -> Result<Self> {
         let folded = fold(name);
-        KEYS.iter().find(|key| fold(key.name) == folded).with_context(|| {
+        Self::ALL.iter().copied().find(|key| fold(key.name()) == folded).with_context(|| {
             let usual = [("learningrate", "lr"), ("batchsize", "batch"), ("epochs", "steps"), ("dataset", "data")];
             let meant = usual.iter().find(|(typed, _)| *typed == folded).map(|(_, key)| *key);
-            match meant.or_else(|| nearest(name, KEYS.iter().map(|key| key.name))) {
+            match meant.or_else(|| nearest(name, Self::ALL.iter().map(|key| key.name()))) {
                 Some(meant) => format!("`{}` is not a key. Did you mean `{meant}`?", excerpt(name)),
                 None => format!("`{}` is not a key. `normscope run --help` lists them all", excerpt(name)),
             }
         })
     }
 
-    pub fn text(&self, settings: &Settings) -> String {
-        (self.write)(settings)
+    pub fn parse(self, text: &str) -> Result<Setting> {
+        let mut setting = self.read(text.trim()).with_context(|| format!("`{self}`"))?;
+        match &mut setting {
+            Setting::Widths(widths) => ensure!(!widths.is_empty(), "`widths` needs at least one width, as in `16,32`"),
+            Setting::Norm(norms) => {
+                ensure!(!norms.is_empty(), "`norm` needs at least one normalizer, such as `bn` or `none`")
+            }
+            Setting::Changes(changes) => changes.sort_by_key(|change| change.step),
+            Setting::ProbeAt(steps) => steps.sort_unstable(),
+            Setting::Init(init) => _ = init.take_if(|path| fold(path) == "none"),
+            _ => {}
+        }
+        Ok(setting)
+    }
+
+    pub fn text(self, settings: &Settings) -> String {
+        settings.get(self).text()
+    }
+
+    /// Whether it decides which normalizer a layer has.
+    pub fn places_normalizers(self) -> bool {
+        matches!(self, Self::Norm | Self::ShortcutNorm | Self::Xbn | Self::XbnNorm | Self::XbnEvery | Self::XbnStages)
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(self.name())
+    }
+}
+
+impl fmt::Display for Setting {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}={}", self.key(), self.text())
+    }
+}
+
+impl Setting {
+    /// Reads keys and values as a user typed them.
+    pub fn parse_all(edits: &[(String, String)]) -> Result<Vec<Self>> {
+        edits.iter().map(|(name, text)| Key::find(name)?.parse(text)).collect()
+    }
+
+    pub fn to_edit(&self) -> (String, String) {
+        (self.key().name().to_owned(), self.text())
+    }
+
+    /// The name of the file that it stands for, if it does.
+    pub fn file(&self) -> Option<&String> {
+        match self {
+            Self::Data(name) if !is_built_in(name) => Some(name),
+            Self::Init(name) => name.as_ref(),
+            _ => None,
+        }
     }
 }
 
 const DEFAULT_STEPS: u64 = 600;
 
 impl Settings {
-    /// These settings with the edits made. On an error nothing changes.
-    pub fn edited(&self, edits: &[(String, String)]) -> Result<Self> {
+    /// A copy with these values. A later one overrides an earlier one.
+    pub fn with(&self, values: &[Setting]) -> Self {
         let mut settings = self.clone();
-        for (name, text) in edits {
-            let key = Key::find(name)?;
-            (key.read)(&mut settings, text.trim()).with_context(|| format!("`{}`", key.name))?;
-        }
-        ensure!(!settings.widths.is_empty(), "`widths` needs at least one width, as in `16,32`");
-        ensure!(!settings.norm.is_empty(), "`norm` needs at least one normalizer, such as `bn` or `none`");
-        settings.changes.sort_by_key(|change| change.step);
-        settings.init.take_if(|path| fold(path) == "none");
-        Ok(settings)
+        values.iter().for_each(|value| settings.set(value.clone()));
+        settings
     }
 
-    /// The edits that turn `base` into these settings.
-    pub fn differences_from(&self, base: &Self) -> Edits {
-        let texts = KEYS.iter().map(|key| (key, key.text(self)));
-        texts.filter(|(key, text)| *text != key.text(base)).map(|(key, text)| (key.name.to_owned(), text)).collect()
+    /// A copy with the keys that a user typed.
+    pub fn edited(&self, edits: &[(String, String)]) -> Result<Self> {
+        Ok(self.with(&Setting::parse_all(edits)?))
+    }
+
+    /// The values that turn `base` into these settings.
+    pub fn differences_from(&self, base: &Self) -> Vec<Setting> {
+        Key::ALL.iter().map(|key| self.get(*key)).filter(|value| *value != base.get(value.key())).collect()
+    }
+
+    /// The first step after this one that is due a probe.
+    pub fn next_probe(&self, step: u64) -> u64 {
+        let listed = self.probe_at.get(self.probe_at.partition_point(|listed| *listed <= step));
+        (step + 1).next_multiple_of(self.probe_every).min(listed.copied().unwrap_or(u64::MAX))
+    }
+
+    pub fn probes_at(&self, step: u64) -> bool {
+        step == 0 || self.next_probe(step - 1) == step
     }
 
     pub fn images_per_step(&self) -> u64 {

@@ -1,12 +1,13 @@
 //! What to run: the keys, their defaults and checks, and the forms that users type them in.
 //!
-//! Every surface (TOML, flags, links, attributes) becomes [`Edits`], pairs of key and text,
-//! so each value has one parser and one set of messages.
+//! Every surface (TOML, flags, links, attributes) gives [`Edits`], pairs of key and text, so each value has one parser
+//! and one set of messages. Past that parser, a value is a typed [`Setting`].
 
 mod changes;
 mod file;
 mod keys;
 mod link;
+mod log;
 mod overrides;
 mod runs;
 mod sweep;
@@ -16,6 +17,7 @@ pub use changes::{Action, Change};
 pub use file::{edits_of, prefer_own_data, toml_table};
 pub use keys::*;
 pub use link::{LONGEST_LINK, pairs_in_link, read_link, write_link};
+pub use log::Log;
 pub use overrides::with_implied;
 pub use runs::{Experiment, MOST_RUNS, RunSpec};
 pub use sweep::Axis;

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Edits, Settings, edit};
+use super::{Edits, Setting, Settings};
 use crate::spelling::excerpt;
 
 pub const MOST_RUNS: usize = 1024;
@@ -24,8 +24,10 @@ pub struct RunSpec {
     pub entry: usize,
     /// Unique within the experiment, and safe as a folder's name.
     pub name: String,
+    /// The name that it shares with its other seeds.
+    pub group: String,
     /// The swept keys' values; empty outside a sweep.
-    pub cell: Edits,
+    pub cell: Vec<Setting>,
     pub settings: Settings,
 }
 
@@ -48,7 +50,7 @@ impl Experiment {
 
     /// The reverse of [`Self::from_edits`], listing only what differs from the defaults.
     pub(super) fn to_edits(&self) -> (Edits, Vec<Edits>) {
-        let mut own = self.runs.iter().map(|run| run.differences_from(&Settings::default())).collect_vec();
+        let mut own = self.runs.iter().map(Settings::to_edits).collect_vec();
         let shared = own[0].iter().filter(|edit| own.iter().all(|edits| edits.contains(edit))).cloned().collect_vec();
         own.iter_mut().for_each(|edits| edits.retain(|edit| !shared.contains(edit)));
         (shared, if own.len() == 1 { Vec::new() } else { own })
@@ -67,21 +69,21 @@ impl Experiment {
             "{total} runs, with seeds and sweeps, are more than the limit of {MOST_RUNS}"
         );
         let repeated = self.runs.iter().filter(|run| count(run) > 1.0);
-        check_bulk(repeated.map(|run| count(run) * length_of(&run.differences_from(&Settings::default()))).sum())?;
+        check_bulk(repeated.map(|run| count(run) * length_of(&run.to_edits())).sum())?;
         let mut specs = Vec::new();
         for (entry, run) in self.runs.iter().enumerate() {
             check_name(&run.name)?;
             ensure!(run.sweep.len() <= 2, "`sweep` varies one or two keys, not {}", run.sweep.len());
             ensure!(run.sweep.iter().map(|axis| &axis.key).all_unique(), "`sweep` names one key twice");
-            let axes = run.sweep.iter().map(|axis| axis.values.iter().map(|value| edit(&axis.key, value)));
+            let axes = run.sweep.iter().map(|axis| axis.values.iter().cloned());
             // Seeds come last, so that a sweep shows its whole shape before it refines it.
             for (repeat, cell) in (0..run.seeds as u64).cartesian_product(axes.multi_cartesian_product()) {
-                let mut settings = run.edited(&cell)?;
+                let mut settings = run.with(&cell);
                 settings.seed += repeat;
-                let seed = (run.seeds > 1).then(|| edit("seed", settings.seed));
-                let suffix = cell.iter().chain(&seed).map(|(key, value)| format!(" {key}={value}")).join("");
-                let name = format!("{}{}", run.name, suffix.replace(is_reserved, "-"));
-                specs.push(RunSpec { entry, name, cell, settings });
+                let suffix = cell.iter().map(|value| format!(" {value}")).join("");
+                let group = format!("{}{}", run.name, suffix.replace(is_reserved, "-"));
+                let name = if run.seeds > 1 { format!("{group} seed={}", settings.seed) } else { group.clone() };
+                specs.push(RunSpec { entry, name, group, cell, settings });
             }
         }
         // Folder names ignore case on Windows and macOS.
@@ -89,6 +91,13 @@ impl Experiment {
             bail!("two runs are named `{}`; give each its own `name`", spec.name);
         }
         Ok(specs)
+    }
+}
+
+impl Settings {
+    /// What differs from the defaults, as a user would type it.
+    pub fn to_edits(&self) -> Edits {
+        self.differences_from(&Self::default()).iter().map(Setting::to_edit).collect()
     }
 }
 

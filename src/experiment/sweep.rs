@@ -4,13 +4,13 @@ use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Key, Settings, Value, edit};
+use super::{Key, Setting, Value};
 use crate::spelling::excerpt;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Axis {
-    pub key: String,
-    pub values: Vec<String>,
+    pub key: Key,
+    pub values: Vec<Setting>,
 }
 
 impl Value for Axis {
@@ -20,18 +20,17 @@ impl Value for Axis {
         let (name, values) =
             text.split_once('=').with_context(|| format!("`{}` is not of the form `batch=2|8|32`", excerpt(text)))?;
         let key = Key::find(name)?;
-        ensure!(!["name", "seeds", "sweep", "changes"].contains(&key.name), "`{}` cannot be swept", key.name);
-        let canonical = |value| Ok(key.text(&Settings::default().edited(&[edit(key.name, value)])?));
-        let values: Vec<String> = values
+        ensure!(![Key::Name, Key::Seeds, Key::Sweep, Key::Changes].contains(&key), "`{key}` cannot be swept");
+        let values: Vec<Setting> = values
             .split('|')
-            .map(canonical)
+            .map(|value| key.parse(value))
             .collect::<Result<_>>()
-            .with_context(|| format!("the values of `{0}` stand between bars, as in `{0}=a|b|c`", key.name))?;
-        ensure!(values.iter().all_unique(), "`{}` takes the same value twice", key.name);
-        Ok(Self { key: key.name.to_owned(), values })
+            .with_context(|| format!("the values of `{key}` stand between bars, as in `{key}=a|b|c`"))?;
+        ensure!(values.iter().map(Setting::text).all_unique(), "`{key}` takes the same value twice");
+        Ok(Self { key, values })
     }
 
     fn show(&self) -> String {
-        format!("{}={}", self.key, self.values.join("|"))
+        format!("{}={}", self.key, self.values.iter().map(Setting::text).join("|"))
     }
 }

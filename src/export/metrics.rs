@@ -5,9 +5,9 @@ use std::io::Write;
 use anyhow::Result;
 
 use super::markup::Cell;
-use crate::lab::{History, Row};
+use crate::record::{Record, Row};
 
-pub fn metrics_csv(history: &History, out: impl Write) -> Result<()> {
+pub fn metrics_csv(history: &Record, out: impl Write) -> Result<()> {
     let mut writer = csv::WriterBuilder::new().has_headers(false).from_writer(out);
     writer.write_record(["run", "step", "layer", "metric", "value"])?;
     for Row { run, step, layer, metric, value } in history.rows() {

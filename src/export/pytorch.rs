@@ -6,9 +6,9 @@ use itertools::Itertools;
 use crate::{
     data::ImageShape,
     experiment::{Experiment, Family, Settings},
-    lab::RunInfo,
     net::{Architecture, Layer, Owner},
     norm::Kind,
+    record::RunInfo,
 };
 
 const PARTS: &str = include_str!("layers.py");
@@ -92,7 +92,9 @@ fn parts_for(code: &str) -> String {
 }
 
 pub fn model_py(info: &RunInfo) -> Result<String> {
-    let (net, settings, ImageShape { height, width, channels }) = (info.architecture()?, &info.settings, info.image);
+    let settings = &*info.settings;
+    let net = Architecture::new(settings, info.image, info.classes)?;
+    let ImageShape { height, width, channels } = info.image;
     let (main, shortcuts): (Vec<&Layer>, Vec<&Layer>) = net.layers.iter().partition(|layer| layer.is_main());
     let lists = module_list("layers", &main, settings) + &module_list("shortcuts", &shortcuts, settings);
     let [means, deviations] =

@@ -1,11 +1,17 @@
 //! Plain-language findings computed from a run's metrics, each with its plot and a fix to try in a fork.
 
+mod divergence;
 mod fixes;
+pub mod model;
 mod rules;
 
+pub use divergence::{Cure, cure};
 pub use fixes::{everywhere, with_layer};
 
-use crate::{diagnostics::Probe, experiment::Action, lab::RunInfo};
+use crate::{
+    experiment::Action,
+    record::{Probe, RunInfo},
+};
 
 /// The plot that a finding points to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -29,9 +35,8 @@ pub struct Finding {
     pub fix: Option<(String, Action)>,
 }
 
-/// The most pressing comes first.
+/// What a probe shows, under the settings that it was taken under. The most pressing comes first.
 pub fn findings(info: &RunInfo, probe: &Probe) -> Vec<Finding> {
-    let Ok(net) = info.architecture() else { return Vec::new() };
-    let case = rules::Case { info, settings: &info.settings, net: &net, probe };
+    let case = rules::Case { info, settings: &probe.settings, sites: &probe.sites, probe };
     rules::RULES.iter().filter_map(|rule| rule(&case)).collect()
 }

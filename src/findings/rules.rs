@@ -2,14 +2,13 @@
 
 use super::{
     Finding, Topic,
+    divergence::{lower_rate, usual_rate},
     fixes::{grouped, replacing},
 };
 use crate::{
-    diagnostics::{LARGE_SHIFT, Metric, Probe},
-    experiment::{Action, Order, Settings, Value, edit},
-    lab::RunInfo,
-    net::{Architecture, Layer},
+    experiment::{Action, Change, Order, Setting, Settings, Value},
     norm::{Kind, Norm},
+    record::{Metric, Probe, RunInfo, Site},
 };
 
 pub const RULES: &[fn(&Case<'_>) -> Option<Finding>] = &[
@@ -27,6 +26,7 @@ pub const RULES: &[fn(&Case<'_>) -> Option<Finding>] = &[
     inherited_shift,
     channels_drift,
     switch_leans,
+    at_chance,
 ];
 
 /// A gap in accuracy this large is beyond the noise of a small probe.
@@ -35,7 +35,7 @@ const LARGE_GAP: f32 = 0.1;
 pub struct Case<'a> {
     pub info: &'a RunInfo,
     pub settings: &'a Settings,
-    pub net: &'a Architecture,
+    pub sites: &'a [Site],
     pub probe: &'a Probe,
 }
 
@@ -43,41 +43,41 @@ fn finding(topic: Topic, layer: Option<u16>, text: String, fix: Option<(&str, Ac
     Some(Finding { text, topic, layer, fix: fix.map(|(label, action)| (label.to_owned(), action)) })
 }
 
-fn set(key: &str, value: impl ToString) -> Action {
-    Action::Set(vec![edit(key, value)])
-}
-
-fn estimates(layer: &Layer) -> bool {
-    layer.description.estimated_channels().is_some()
-}
-
 impl Case<'_> {
-    fn layer(&self, number: u16) -> Option<&Layer> {
-        self.net.main_path().nth(usize::from(number).checked_sub(1)?)
+    fn layer(&self, number: u16) -> Option<&Site> {
+        self.sites.get(usize::from(number).checked_sub(1)?)
+    }
+
+    fn has_estimates(&self) -> bool {
+        self.sites.iter().any(Site::uses_estimates)
+    }
+
+    /// Those that had been taken by the time of the probe.
+    fn changes(&self) -> impl DoubleEndedIterator<Item = &Change> {
+        self.info.log.changes().take(self.probe.changes)
+    }
+
+    fn replacing(&self, choose: impl Fn(u16, &Site) -> Option<Norm>) -> Action {
+        replacing(self.info, self.settings, self.sites, choose)
     }
 
     /// Whether the batch's other images shape each image's output in training.
     fn leans_on_batch(&self) -> bool {
-        let uses_batch = |layer: &Layer| estimates(layer) && layer.norm.kind != Kind::BatchChannelMicro;
-        self.settings.batch_statistics && self.net.main_path().any(uses_batch)
+        let uses_batch = |layer: &Site| layer.uses_estimates() && layer.norm.kind != Kind::BatchChannelMicro;
+        self.settings.batch_statistics && self.sites.iter().any(uses_batch)
     }
 
     fn batch_free(&self) -> (&'static str, Action) {
-        (
-            "GN+WS",
-            replacing(self.net, self.settings, |_, layer| estimates(layer).then(|| grouped(Kind::Group, layer, true))),
-        )
+        ("GN+WS", self.replacing(|_, layer| layer.uses_estimates().then(|| grouped(Kind::Group, layer, true))))
     }
 
     /// BCN in one layer, in the form that suits the batch.
     fn with_bcn(&self, number: u16) -> Action {
         let kind = if self.settings.batch < 4 { Kind::BatchChannelMicro } else { Kind::BatchChannel };
-        replacing(self.net, self.settings, |at, layer| {
-            (at == number).then(|| grouped(kind, layer, layer.norm.weight_standardization))
-        })
+        self.replacing(|at, layer| (at == number).then(|| grouped(kind, layer, layer.norm.weight_standardization)))
     }
 
-    fn highest(&self, metric: Metric, among: impl Fn(&Layer) -> bool) -> Option<(u16, f32)> {
+    fn highest(&self, metric: Metric, among: impl Fn(&Site) -> bool) -> Option<(u16, f32)> {
         let values = self
             .probe
             .by_layer(metric)
@@ -91,21 +91,17 @@ impl Case<'_> {
 }
 
 fn switch_at_batch_one(case: &Case<'_>) -> Option<Finding> {
-    let is_switch = |layer: &Layer| layer.norm.kind == Kind::Switch;
-    case.net.main_path().find(|layer| is_switch(layer) && case.settings.batch == 1)?;
-    let fix = replacing(case.net, case.settings, |_, layer| {
-        is_switch(layer).then_some(Norm { kind: Kind::SwitchMicro, ..layer.norm })
-    });
+    let is_switch = |layer: &Site| layer.norm.kind == Kind::Switch;
+    case.sites.iter().find(|layer| is_switch(layer) && case.settings.batch == 1)?;
+    let fix = case.replacing(|_, layer| is_switch(layer).then_some(Norm { kind: Kind::SwitchMicro, ..layer.norm }));
     let text =
         "At batch 1, SN's BN branch trains as a second IN, then changes at test time. Its authors drop it there.";
     finding(Topic::Switch, None, text.to_owned(), Some(("SN-micro", fix)))
 }
 
 fn stale_after_swap(case: &Case<'_>) -> Option<Finding> {
-    let is_swap = |action: &Action| matches!(action, Action::Set(edits) if edits.iter().any(|(key, _)| key.contains("norm") || key == "xbn"));
-    let (change, _) = case.info.marks.iter().rfind(|(change, _)| {
-        change.step <= case.probe.step && (is_swap(&change.action) || change.action == Action::Recalibrate)
-    })?;
+    let is_swap = Action::swaps_normalizers;
+    let change = case.changes().rfind(|change| is_swap(&change.action) || change.action == Action::Recalibrate)?;
     let window = 3.0 / case.settings.stat_momentum;
     let is_fresh = is_swap(&change.action) && change.step > 0 && ((case.probe.step - change.step) as f64) < window;
     let text = format!(
@@ -113,7 +109,7 @@ fn stale_after_swap(case: &Case<'_>) -> Option<Finding> {
         change.step
     );
     finding(Topic::Esm, None, text, Some(("recalibration", Action::Recalibrate)))
-        .filter(|_| is_fresh && case.net.has_estimates())
+        .filter(|_| is_fresh && case.has_estimates())
 }
 
 fn batches_of_one_class(case: &Case<'_>) -> Option<Finding> {
@@ -121,14 +117,14 @@ fn batches_of_one_class(case: &Case<'_>) -> Option<Finding> {
         "Each batch holds one class, so its statistics carry the label, and test mode has no such hint. Test accuracy is {}.",
         case.percent(Metric::TestAccuracy)
     );
-    finding(Topic::Statistics, None, text, Some(("shuffling", set("order", "shuffled"))))
+    finding(Topic::Statistics, None, text, Some(("shuffling", Setting::Order(Order::Shuffled).into())))
         .filter(|_| case.settings.order == Order::ByClass && case.leans_on_batch())
 }
 
 fn batch_of_one(case: &Case<'_>) -> Option<Finding> {
     let is_plain =
-        |layer: &Layer| estimates(layer) && !matches!(layer.norm.kind, Kind::Switch | Kind::BatchChannelMicro);
-    case.net.main_path().find(|layer| is_plain(layer) && case.settings.batch == 1 && case.settings.batch_statistics)?;
+        |layer: &Site| layer.uses_estimates() && !matches!(layer.norm.kind, Kind::Switch | Kind::BatchChannelMicro);
+    case.sites.iter().find(|layer| is_plain(layer) && case.settings.batch == 1 && case.settings.batch_statistics)?;
     let text = format!(
         "At batch 1, BN trains as IN, and test mode normalizes differently. Test accuracy is {}.",
         case.percent(Metric::TestAccuracy)
@@ -142,12 +138,11 @@ fn keras_momentum(case: &Case<'_>) -> Option<Finding> {
     let meant = format!("{:.4}", 1.0 - momentum)
         .parse::<f64>()
         .ok()
-        .filter(|meant| *meant > 0.0 && momentum > 0.5 && !is_full_batch && case.net.has_estimates())?
-        .show();
+        .filter(|meant| *meant > 0.0 && momentum > 0.5 && !is_full_batch && case.has_estimates())?;
     let text = format!(
         "With stat_momentum {momentum}, estimates follow the last batch. If that is Keras' number, it is {meant} here."
     );
-    finding(Topic::Esm, None, text, Some((&format!("stat_momentum {meant}"), set("stat_momentum", &meant))))
+    finding(Topic::Esm, None, text, Some((&format!("stat_momentum {meant}"), Setting::StatMomentum(meant).into())))
 }
 
 fn half_frozen(case: &Case<'_>) -> Option<Finding> {
@@ -156,7 +151,7 @@ fn half_frozen(case: &Case<'_>) -> Option<Finding> {
         return None;
     }
     if update_estimates {
-        let frozen = Action::Set(vec![edit("update_estimates", false), edit("batch_statistics", false)]);
+        let frozen = Action::Set(vec![Setting::UpdateEstimates(false), Setting::BatchStatistics(false)]);
         return finding(
             Topic::Esm,
             None,
@@ -165,14 +160,14 @@ fn half_frozen(case: &Case<'_>) -> Option<Finding> {
         );
     }
     let text = "Training normalizes by each batch, while test mode keeps estimates that no longer follow.";
-    finding(Topic::Esm, None, text.to_owned(), Some(("updating them", set("update_estimates", true))))
+    finding(Topic::Esm, None, text.to_owned(), Some(("updating them", Setting::UpdateEstimates(true).into())))
 }
 
 fn dropout_ahead(case: &Case<'_>) -> Option<Finding> {
     let after_dropout = (1..)
-        .zip(case.net.main_path())
-        .filter(|(_, layer)| estimates(layer) && layer.input.is_some_and(|input| case.net.layers[input].dropout > 0.0));
-    let ratio = |(number, _): (u16, &Layer)| {
+        .zip(case.sites.iter())
+        .filter(|(_, layer)| layer.uses_estimates() && layer.geometry.is_some_and(|geometry| geometry.follows_dropout));
+    let ratio = |(number, _): (u16, &Site)| {
         let channels = case.probe.channels.get(usize::from(number) - 1)?;
         let (truth, estimate) = channels.iter().fold((0.0, 0.0), |sums, channel| {
             (sums.0 + channel.deviation.powi(2), sums.1 + channel.running_deviation.powi(2))
@@ -185,7 +180,7 @@ fn dropout_ahead(case: &Case<'_>) -> Option<Finding> {
         "Dropout adds variance only in training. In test mode, layer {number}'s input has {:.0}% of its estimated variance.",
         100.0 * ratio
     );
-    finding(Topic::Esm, Some(number), text, Some(("no dropout", set("dropout", ""))))
+    finding(Topic::Esm, Some(number), text, Some(("no dropout", Setting::Dropout(Vec::new()).into())))
 }
 
 fn test_mode_gap(case: &Case<'_>) -> Option<Finding> {
@@ -194,10 +189,10 @@ fn test_mode_gap(case: &Case<'_>) -> Option<Finding> {
     let (running, exact) = (case.percent(Metric::TestAccuracy), case.percent(Metric::TestAccuracyExact));
     let scores = format!("Test mode scores {running}, but {exact} with exact statistics.");
     if case.settings.test_shift != case.settings.train_shift {
-        let fix = replacing(case.net, case.settings, |number, layer| {
-            (number == 1 && estimates(layer)).then(|| grouped(Kind::Group, layer, false))
+        let fix = case.replacing(|number, layer| {
+            (number == 1 && layer.uses_estimates()).then(|| grouped(Kind::Group, layer, false))
         });
-        let fix = Some(("GN in layer 1", fix)).filter(|_| case.layer(1).is_some_and(estimates));
+        let fix = Some(("GN in layer 1", fix)).filter(|_| case.layer(1).is_some_and(Site::uses_estimates));
         return finding(
             Topic::Statistics,
             Some(number),
@@ -222,9 +217,9 @@ fn test_mode_gap(case: &Case<'_>) -> Option<Finding> {
 }
 
 fn young_estimates(case: &Case<'_>) -> Option<Finding> {
-    let is_untouched = case.info.marks.is_empty()
+    let is_untouched = case.probe.changes == 0
         && case.settings.init.is_none()
-        && case.net.has_estimates()
+        && case.has_estimates()
         && case.settings.update_estimates;
     let batches = case.probe.step as f64 * case.settings.accumulate as f64;
     let remainder = Some((1.0 - case.settings.stat_momentum).powf(batches))
@@ -239,24 +234,26 @@ fn accumulation(case: &Case<'_>) -> Option<Finding> {
     let text = format!(
         "A step averages {whole} images, but BN still sees {batch} at a time. Accumulation is not a larger batch for it."
     );
-    let fix = Action::Set(vec![edit("batch", whole), edit("accumulate", 1)]);
+    let fix = Action::Set(vec![Setting::Batch(whole as usize), Setting::Accumulate(1)]);
     finding(Topic::Statistics, None, text, Some((&format!("a batch of {whole}"), fix)))
         .filter(|_| case.settings.accumulate > 1 && case.leans_on_batch())
 }
 
 fn dead_channels(case: &Case<'_>) -> Option<Finding> {
     // While the estimates are far off, test mode says little about which channels fire in training.
-    let is_settled = case.probe.overall(Metric::EsmRelative).is_none_or(|shift| shift < LARGE_SHIFT);
-    let (number, share) =
-        case.highest(Metric::DeadFraction, |_| true).filter(|(_, share)| is_settled && *share >= 0.12)?;
+    let is_settled =
+        case.probe.overall(Metric::EsmRelative).is_none_or(|shift| !Metric::EsmRelative.is_beyond_limit(shift));
+    let (number, share) = case
+        .highest(Metric::DeadFraction, |_| true)
+        .filter(|(_, share)| is_settled && Metric::DeadFraction.is_beyond_limit(*share))?;
     let layer = case.layer(number)?;
-    let channels = layer.conv.output.channels;
+    let channels = layer.channels;
     let text = format!("{:.0} of layer {number}'s {channels} channels almost never fire.", share * channels as f32);
     finding(
         Topic::Proximity,
         Some(number),
         text,
-        (!estimates(layer)).then_some((&format!("BCN in layer {number}"), case.with_bcn(number))),
+        (!layer.uses_estimates()).then_some((&format!("BCN in layer {number}"), case.with_bcn(number))),
     )
 }
 
@@ -265,7 +262,7 @@ fn inherited_shift(case: &Case<'_>) -> Option<Finding> {
         let value = |metric| case.probe.value(Some(number), metric);
         let stands_out = total > 0.15
             && total > 3.0 * value(Metric::EsmRelativeFloor)?
-            && case.layer(number - 1).is_some_and(estimates);
+            && case.layer(number - 1).is_some_and(Site::uses_estimates);
         stands_out.then_some((number, total / value(Metric::EsmRelativeOwn)?))
     };
     let ratios = case
@@ -274,15 +271,15 @@ fn inherited_shift(case: &Case<'_>) -> Option<Finding> {
         .filter_map(ratio)
         .filter(|(_, ratio)| ratio.is_finite() && *ratio >= 2.0);
     let (number, ratio) = ratios.max_by(|a, b| a.1.total_cmp(&b.1)).filter(|_| case.probe.step > 0)?;
-    let fix =
-        replacing(case.net, case.settings, |at, layer| (at + 1 == number).then(|| grouped(Kind::Group, layer, false)));
+    let fix = case.replacing(|at, layer| (at + 1 == number).then(|| grouped(Kind::Group, layer, false)));
     let text = format!("Layer {number}'s shift is {ratio:.0} times its own share: it inherits the rest.");
     finding(Topic::Esm, Some(number), text, Some((&format!("GN in layer {}", number - 1), fix)))
 }
 
 fn channels_drift(case: &Case<'_>) -> Option<Finding> {
-    let (number, statdiff) =
-        case.highest(Metric::StatDiff, |layer| !estimates(layer)).filter(|(_, statdiff)| *statdiff > 0.3)?;
+    let (number, statdiff) = case
+        .highest(Metric::StatDiff, |layer| !layer.uses_estimates())
+        .filter(|(_, statdiff)| Metric::StatDiff.is_beyond_limit(*statdiff))?;
     let text =
         format!("In layer {number}, channels that share a statistic have drifted apart: StatDiff is {statdiff:.2}.");
     finding(Topic::StatDiff, Some(number), text, Some((&format!("BCN in layer {number}"), case.with_bcn(number))))
@@ -296,8 +293,8 @@ fn switch_leans(case: &Case<'_>) -> Option<Finding> {
         leanings.max_by(|a, b| a.0.1.total_cmp(&b.0.1)).filter(|((_, weight), _)| *weight > 0.5)?;
     let text = format!("Layer {number}'s switch has moved {:.0}% of its mean to {name}.", 100.0 * weight);
     let smaller = Action::Set(vec![
-        edit("batch", 2),
-        edit("lr_batch", case.settings.lr_batch.unwrap_or(case.settings.images_per_step() as usize)),
+        Setting::Batch(2),
+        Setting::LrBatch(case.settings.lr_batch.or(Some(case.settings.images_per_step() as usize))),
     ]);
     finding(
         Topic::Switch,
@@ -305,4 +302,32 @@ fn switch_leans(case: &Case<'_>) -> Option<Finding> {
         text,
         Some(("a batch of 2", smaller)).filter(|_| name == "BN" && case.settings.batch > 2),
     )
+}
+
+fn at_chance(case: &Case<'_>) -> Option<Finding> {
+    let chance = 1.0 / case.info.classes as f32;
+    // Two standard errors, and room for classes of uneven size.
+    let margin = 2.0 * (chance * (1.0 - chance) / case.probe.probe_size as f32).sqrt() + 0.02;
+    let is_guessing = |metric| case.probe.value(None, metric).is_some_and(|share| share <= chance + margin);
+    if !is_guessing(Metric::TestAccuracy) {
+        return None;
+    }
+    let score =
+        format!("Test accuracy is {}, and guessing gives {:.0}%.", case.percent(Metric::TestAccuracy), 100.0 * chance);
+    let rate = case.settings.lr;
+    let usual = usual_rate(case.settings);
+    let (cause, better) = match () {
+        _ if case.probe.step == 0 && case.settings.init.is_none() => ("The network has not been trained yet.", None),
+        _ if !is_guessing(Metric::TestAccuracyExact) => {
+            ("The weights have learned, but the running estimates do not fit them.", None)
+        }
+        _ if case.probe.images < 1000 => ("It has seen few images so far.", None),
+        _ if rate > 4.0 * usual => {
+            ("The network is not learning. The rate may be too high.", Some(lower_rate(case.settings)))
+        }
+        _ if rate < usual / 10.0 => ("The network is not learning. The rate may be too low.", Some(usual)),
+        _ => ("The network is not learning.", None),
+    };
+    let fix = better.map(|rate| (format!("a rate of {}", rate.show()), Setting::Lr(rate).into()));
+    Some(Finding { text: format!("{score} {cause}"), topic: Topic::Statistics, layer: None, fix })
 }

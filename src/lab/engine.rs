@@ -4,10 +4,10 @@ use anyhow::{Result, ensure};
 use itertools::Itertools;
 use rand::RngExt;
 
+use super::summary::Summary;
 use crate::{
     backend::{Backend, Session},
     data::{Batch, BatchOrder, Cursor, Feed, InputLayout},
-    diagnostics::Summary,
     experiment::{Optimizer, Order, Settings, Shift, Split},
     net::{Architecture, Owner, Pass, Plan, ProgramId, Role, Slice, Store, Tensor, Weights, layout::*},
     random::{Purpose, stream},
@@ -53,8 +53,19 @@ pub(super) fn architecture(settings: &Settings, feed: &Feed) -> Result<Architect
 impl Engine {
     /// Takes what fits of `weights`, and starts the rest afresh.
     pub fn new(backend: &Backend, settings: &Settings, feed: &Feed, weights: Weights, watched: bool) -> Result<Self> {
-        let net = architecture(settings, feed)?;
-        let plan = Plan::new(&net, settings, feed.probe_size(settings), watched, backend.target())?;
+        Self::of(&architecture(settings, feed)?, backend, settings, feed, weights, watched)
+    }
+
+    /// For any network, not only the one that `settings` describe.
+    pub fn of(
+        net: &Architecture,
+        backend: &Backend,
+        settings: &Settings,
+        feed: &Feed,
+        weights: Weights,
+        watched: bool,
+    ) -> Result<Self> {
+        let plan = Plan::new(net, settings, feed.probe_size(settings), watched, backend.target())?;
         let mut engine = Self {
             session: backend.load(&plan.buffer_sizes, &plan.programs),
             plan,
@@ -66,7 +77,7 @@ impl Engine {
             has_gradients: false,
             has_probe_images: false,
         };
-        engine.upload(&weights.fitted_to(&net, settings));
+        engine.upload(&weights.fitted_to(net, settings));
         Ok(engine)
     }
 

@@ -1,33 +1,33 @@
-//! Runs, commands, events and history. It needs no window, and speaks one protocol to every host.
+//! The trainer: its runs, and the commands and events that it speaks to every host. It needs no window.
 
-mod desk;
-mod divergence;
+mod blocking;
+#[cfg(not(target_arch = "wasm32"))]
+mod disk;
 mod edits;
 mod engine;
-mod history;
+mod forks;
+mod inspection;
 mod library;
 mod probe;
 mod protocol;
 mod run;
+mod run_set;
 mod saved;
 mod saving;
 mod scheduler;
 mod service;
-mod stage;
 mod startup;
-mod thinning;
-mod trace;
+mod state;
+mod summary;
+mod switching;
+mod top;
+mod undo;
 
-pub use desk::Desk;
-pub use divergence::Cure;
+pub use blocking::BlockingLab;
 pub use engine::{Engine, Position};
-pub use history::{History, Row, RunHistory, Scope};
 pub use library::{Library, Store};
 pub use protocol::*;
+pub use run_set::Pacing;
 pub use saved::SavedLab;
-#[cfg(not(target_arch = "wasm32"))]
-mod disk;
-pub use scheduler::{Lab, Pacing};
 pub use service::serve;
-pub use thinning::{MOST_LOSSES, MOST_PROBES};
-pub use trace::{Moment, Trace};
+pub use top::Lab;

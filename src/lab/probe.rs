@@ -6,14 +6,19 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 use rand::RngExt;
 
-use super::engine::{Draw, Engine, mean_scores};
+use super::{
+    engine::{Draw, Engine, mean_scores},
+    inspection::Activations,
+    summary::Summary,
+};
 use crate::{
     backend::Session,
     data::{Batch, InputLayout},
-    diagnostics::{Activations, Inspection, LayerEvidence, Metric, Probe, Reading, Summary, percentiles},
     experiment::{Measure, Settings},
-    net::{Owner, Pass, ProgramId, Slice, Store},
+    net::{Owner, Pass, ProgramId, Slice, Store, layout::*},
+    norm::softmax,
     random::{Purpose, stream},
+    record::{ChannelStatistics, Inspection, Metric, Probe, Reading, percentiles},
 };
 
 /// Where one pass's results lie in the readback.
@@ -94,7 +99,7 @@ impl Engine {
         Ok(mean_scores(&self.read_now(self.plan.running.scores).await?)[1])
     }
 
-    /// The probe's step and images are left for the caller to fill in.
+    /// The probe's moment, settings and sites are left for the caller to fill in.
     pub async fn probe(&mut self) -> Result<Probe> {
         self.load_probe_images();
         self.run(ProgramId::PrepareProbe);
@@ -137,20 +142,36 @@ impl Engine {
             .into_iter()
             .filter_map(|(metric, value)| Some(Reading { layer: None, metric, value: value? }))
             .collect();
-        let mut probe = Probe { readings, ..Probe::default() };
+        let probe_size = self.plan.running.input.samples;
+        let mut probe = Probe { readings, probe_size, ..Probe::default() };
+        let sites = self.plan.net.sites();
         for (position, layer) in self.plan.net.layers.iter().enumerate() {
             let Owner::Layer(index) = layer.owner else { continue };
             let (shape, extents) = (layer.conv.output, self.plan.parameters.layers[position]);
-            let evidence = LayerEvidence {
-                layer,
-                eps: self.settings.eps,
-                probe_size: self.plan.running.input.samples,
-                running: Summary { values: &read[running.summaries[position].clone()], shape },
-                exact: Summary { values: &read[exact.summaries[position].clone()], shape },
-                estimates: Summary { values: &read[estimates.start + extents.estimates.0..], shape },
-                parameters: &read[norms[position].clone()],
+            let [running, exact] =
+                [&running, &exact].map(|pass| Summary { values: &read[pass.summaries[position].clone()], shape });
+            let switch_weights = |moment: usize| {
+                let pools = layer.description.switch().map_or(0, |transform| transform.pools.len());
+                let mut weights = read[norms[position].clone()]
+                    .iter()
+                    .skip(logits_at(shape, moment))
+                    .take(pools)
+                    .copied()
+                    .collect_vec();
+                softmax(&mut weights);
+                weights
             };
-            let mut metrics = evidence.metrics();
+            let statistics = ChannelStatistics {
+                firing: running.row(FIRING),
+                input: running.input(),
+                normalized: running.moments(Z_MEAN, Z_VARIANCE),
+                exact_input: exact.input(),
+                sampling_errors: [MEAN_SCATTER, VARIANCE_SCATTER]
+                    .map(|row| exact.row(row) / probe_size.saturating_sub(1).max(1) as f64),
+                estimates: Summary { values: &read[estimates.start + extents.estimates.0..], shape }.moments(0, 1),
+                switch: [0, 1].map(switch_weights),
+            };
+            let mut metrics = statistics.metrics(&sites[index], self.settings.eps);
             if let Some(gradients) = &gradients {
                 let filter = &read[gradients.start + extents.filter.0..][..extents.filter.1];
                 metrics
@@ -169,8 +190,7 @@ impl Engine {
                 metric,
                 value: value as f32,
             }));
-            probe.norms.push(layer.norm);
-            probe.channels.push(evidence.channels());
+            probe.channels.push(statistics.channels());
         }
         Ok(probe)
     }

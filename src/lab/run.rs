@@ -3,57 +3,23 @@
 use std::{sync::Arc, time::Duration};
 
 use anyhow::{Result, ensure};
-use itertools::Itertools;
 use web_time::Instant;
 
 use super::{
-    Event, Moment, RunId, RunInfo, Status,
     engine::{DIVERGED_ABOVE, Engine, Position, architecture},
+    state::State,
 };
 use crate::{
     backend::Backend,
     data::Feed,
-    diagnostics::Inspection,
-    experiment::{Action, Change, Edits, RunSpec, Settings},
+    experiment::{Action, Change, Log, RunSpec, Settings},
     net::{Plan, Weights},
-    norm::Norm,
+    record::{Inspection, LastGood, Moment, Probe, RunId, RunInfo, Status, Update},
 };
 
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(1);
 /// Bounds the images that one submission uploads.
 const SUBMISSION_VALUES: usize = 1 << 22;
-
-/// All that a run is, apart from any backend. A copy serves for fork, undo and recovery alike.
-#[derive(Clone)]
-pub(super) struct State {
-    /// As they now stand, without their `changes`.
-    pub settings: Settings,
-    /// In order, with those made by hand. Copies share them, since each change makes a copy.
-    pub changes: Arc<Vec<Change>>,
-    pub norms: Vec<Norm>,
-    /// The images seen by each of the changes taken so far.
-    pub marks: Vec<u64>,
-    /// The edits made by hand, each at its step. A reset keeps them.
-    pub live_edits: Vec<(u64, Edits)>,
-    pub position: Position,
-    pub status: Status,
-    pub weights: Arc<Weights>,
-    pub probes: usize,
-    pub recorded_step: Option<u64>,
-    pub probed_since_change: bool,
-    /// Whether the last loss was within reach of chance, so that this is a place to go back to.
-    pub healthy: bool,
-}
-
-impl State {
-    pub fn settings_with_changes(&self) -> Settings {
-        Settings { changes: self.changes.to_vec(), ..self.settings.clone() }
-    }
-
-    fn changes_to_come(&self) -> &[Change] {
-        &self.changes[self.marks.len()..]
-    }
-}
 
 pub(super) struct Run {
     pub id: RunId,
@@ -61,7 +27,7 @@ pub(super) struct Run {
     /// Its weights are those of the last [`Self::snapshot`]; the engine has the newest.
     pub state: State,
     pub watched: bool,
-    pub events: Vec<Event>,
+    pub updates: Vec<Update>,
     /// Steps that fill a slice of time, as last measured.
     pub burst: f64,
     pub feed: Feed,
@@ -73,62 +39,55 @@ pub(super) struct Run {
     /// The last snapshot, from which a divergence is replayed.
     checkpoint: State,
     checkpoint_time: Instant,
-    /// A healthy checkpoint before that.
-    refuge: State,
-}
-
-/// Empty for settings that [`Run::check`] refuses.
-pub(super) fn norms_of(settings: &Settings, feed: &Feed) -> Vec<Norm> {
-    architecture(settings, feed).map(|net| net.main_path().map(|layer| layer.norm).collect()).unwrap_or_default()
+    /// The last checkpoint before that at which it was learning, or else its start.
+    pub last_good: State,
 }
 
 impl Run {
     pub fn new(id: RunId, spec: RunSpec, feed: Feed, weights: Weights, backend: Backend, may_be_endless: bool) -> Self {
-        let mut settings = spec.settings.clone();
-        settings.changes.sort_by_key(|change| change.step);
-        let norms = norms_of(&settings, &feed);
-        let state = State {
-            changes: Arc::new(std::mem::take(&mut settings.changes)),
-            settings,
-            norms,
-            marks: Vec::new(),
-            live_edits: Vec::new(),
-            position: Position::default(),
-            status: Status::Running,
-            weights: Arc::new(weights),
-            probes: 0,
-            recorded_step: None,
-            probed_since_change: false,
-            healthy: true,
-        };
-        let (checkpoint, refuge, checkpoint_time) = (state.clone(), state.clone(), Instant::now());
+        let state = State::new(Log::new(&spec.settings), &feed, weights);
         Self {
             id,
             spec,
+            checkpoint: state.clone(),
+            last_good: state.clone(),
             state,
             watched: false,
-            events: Vec::new(),
+            updates: Vec::new(),
             burst: 1.0,
             until: None,
             feed,
             backend,
             may_be_endless,
             engine: None,
-            checkpoint,
-            checkpoint_time,
-            refuge,
+            checkpoint_time: Instant::now(),
         }
     }
 
-    /// A copy of this run as of its last snapshot.
-    pub fn forked(&self, id: RunId, spec: RunSpec) -> Self {
-        let mut fork =
-            Self::new(id, spec, self.feed.clone(), Weights::default(), self.backend.clone(), self.may_be_endless);
-        (fork.state, fork.checkpoint, fork.refuge) = (self.state.clone(), self.state.clone(), self.refuge.clone());
-        for state in [&mut fork.state, &mut fork.checkpoint, &mut fork.refuge] {
-            state.settings.name.clone_from(&fork.spec.settings.name);
+    /// This run as of its last snapshot, holding nothing on the backend.
+    pub fn parked(&self) -> Self {
+        Self {
+            spec: self.spec.clone(),
+            state: self.state.clone(),
+            checkpoint: self.state.clone(),
+            last_good: self.last_good.clone(),
+            updates: Vec::new(),
+            until: None,
+            feed: self.feed.clone(),
+            backend: self.backend.clone(),
+            engine: None,
+            ..*self
         }
-        fork.events.push(Event::Forked { from: self.id, run: id });
+    }
+
+    /// A copy of this run as of its last snapshot, which starts with a copy of its record.
+    pub fn forked(&self, id: RunId, spec: RunSpec) -> Self {
+        let mut fork = Self { id, spec, watched: false, ..self.parked() };
+        for state in [&mut fork.state, &mut fork.checkpoint, &mut fork.last_good] {
+            state.log = state.log.restarted_from(&fork.spec.settings);
+            state.settings = Arc::new(state.log.settings_after(state.log.taken().len()));
+        }
+        fork.updates.push(Update::Forked { from: self.id, run: id });
         fork
     }
 
@@ -138,11 +97,18 @@ impl Run {
             id: self.id,
             entry: self.spec.entry,
             name: self.spec.name.clone(),
+            group: self.spec.group.clone(),
             cell: self.spec.cell.clone(),
-            settings: self.state.settings_with_changes(),
-            norms: self.state.norms.clone(),
-            marks: self.state.changes.iter().cloned().zip(self.state.marks.iter().copied()).collect(),
+            log: self.state.log.clone(),
+            settings: self.state.settings.clone(),
+            sites: self.state.sites.clone(),
+            shortcut_norm: self.state.shortcut_norm,
             status: self.state.status.clone(),
+            last_good: self.is_in_trouble().then(|| LastGood {
+                step: self.last_good.position.step,
+                changes: self.last_good.log.taken().len(),
+                was_learning: self.last_good.is_learning,
+            }),
             last_step: self.last_step(),
             image: dataset.shape(),
             classes: dataset.classes.len(),
@@ -153,6 +119,10 @@ impl Run {
 
     pub fn is_running(&self) -> bool {
         self.state.status == Status::Running
+    }
+
+    pub fn is_in_trouble(&self) -> bool {
+        matches!(self.state.status, Status::Diverged { .. } | Status::Failed(_))
     }
 
     pub fn has_arrived(&self) -> bool {
@@ -175,20 +145,18 @@ impl Run {
     /// Checks that the run could go on through `action`, if any, and all the changes still to come.
     /// Returns the most memory that it would need.
     pub fn check(&self, action: Option<&Action>) -> Result<f64> {
-        if let Some(Action::Set(edits)) = action {
-            let (step, last) = (
-                self.state.position.step,
-                self.last_step_under(&self.state.settings.edited(edits)?).unwrap_or(u64::MAX),
-            );
+        let step = self.state.position.step;
+        if let Some(action) = action {
+            let last = self.last_step_under(&self.state.settings.with(action.values())).unwrap_or(u64::MAX);
             ensure!(
                 last >= step,
                 "the run would end at step {last}, and it is at step {step}; raise `steps` first, or reset"
             );
         }
-        let now = action.map(|action| Change { step: self.state.position.step, action: action.clone() });
-        let changes = now.into_iter().chain(self.state.changes_to_come().iter().cloned()).collect();
+        let now = action.map(|action| Change { step, action: action.clone() });
+        let changes = now.into_iter().chain(self.state.log.to_come().cloned()).collect();
         let mut most = 0.0f64;
-        for settings in (Settings { changes, ..self.state.settings.clone() }).over_time()? {
+        for settings in (Settings { changes, ..Settings::clone(&self.state.settings) }).over_time() {
             let (net, probe_size) = (architecture(&settings, &self.feed)?, self.feed.probe_size(&settings));
             Plan::new(&net, &settings, probe_size, false, self.backend.target())?;
             most = most.max(Plan::footprint(&net, &settings, probe_size));
@@ -218,39 +186,41 @@ impl Run {
         Ok(())
     }
 
-    async fn take_checkpoint(&mut self) -> Result<()> {
+    pub async fn take_checkpoint(&mut self) -> Result<()> {
         let snapshot = self.snapshot().await?;
         let previous = std::mem::replace(&mut self.checkpoint, snapshot);
-        if previous.healthy {
-            self.refuge = previous;
+        if previous.is_learning && self.is_running() {
+            self.last_good = previous;
         }
         self.checkpoint_time = Instant::now();
         Ok(())
     }
 
-    pub fn rewind(&mut self, state: State) {
-        let to = Moment { step: state.position.step, images: state.position.images };
-        self.events.push(Event::Rewound { run: self.id, to, probes: state.probes });
-        if self.refuge.probes > state.probes || self.refuge.position.step > state.position.step {
-            self.refuge = state.clone();
-        }
-        (self.checkpoint, self.state, self.engine) = (state.clone(), state, None);
+    /// Cuts the run's record back to its present state.
+    pub fn announce_rewind(&mut self) {
+        let Position { step, images, .. } = self.state.position;
+        self.updates.push(Update::Rewound { run: self.id, to: Moment { step, images }, probes: self.state.probes });
     }
 
-    /// From before the trouble began. The last change stays if the run was healthy when it was made.
-    pub fn last_healthy(&self) -> &State {
-        let just_changed = self.checkpoint.marks.len() > self.refuge.marks.len();
-        if self.checkpoint.healthy && just_changed { &self.checkpoint } else { &self.refuge }
+    fn rewind(&mut self, state: State) {
+        self.checkpoint = state.clone();
+        self.state = state;
+        self.engine = None;
+        self.announce_rewind();
     }
 
-    pub fn take_refuge(&mut self) {
-        self.rewind(self.last_healthy().clone());
+    /// A copy at the last moment when this run was learning, without the changes made since.
+    pub fn gone_back(&self, id: RunId) -> Self {
+        let mut run = self.forked(id, self.spec.clone());
+        run.last_good.log = self.state.log.without_changes_since(&self.last_good.log);
+        run.rewind(run.last_good.clone());
+        run
     }
 
     /// Changes made since the checkpoint are kept, and fall due again.
     fn return_to_checkpoint(&mut self) {
         let mut state = self.checkpoint.clone();
-        (state.changes, state.live_edits) = (self.state.changes.clone(), self.state.live_edits.clone());
+        state.log = self.state.log.back_to(&state.log);
         self.rewind(state);
     }
 
@@ -262,9 +232,9 @@ impl Run {
         self.backend = backend;
     }
 
-    pub fn resume(&mut self, state: State, refuge: Option<State>) {
-        self.refuge = refuge.unwrap_or_else(|| state.clone());
-        (self.checkpoint, self.state) = (self.refuge.clone(), state);
+    pub fn resume(&mut self, state: State, last_good: Option<State>) {
+        self.last_good = last_good.unwrap_or_else(|| state.clone());
+        (self.checkpoint, self.state) = (self.last_good.clone(), state);
         if matches!(self.state.status, Status::Failed(_)) {
             self.state.status = Status::Running;
             self.checkpoint = self.state.clone();
@@ -272,9 +242,14 @@ impl Run {
     }
 
     /// Adds a change that is due now.
-    pub fn schedule(&mut self, change: Change) {
-        Arc::make_mut(&mut self.state.changes).insert(self.state.marks.len(), change);
-        if self.state.status == Status::Finished {
+    pub fn schedule(&mut self, change: Change, by_hand: bool) {
+        self.state.log.insert(change, by_hand);
+        self.reopen();
+    }
+
+    /// Lets a run that has ended find out whether its settings now ask for more.
+    pub fn reopen(&mut self) {
+        if matches!(self.state.status, Status::Finished | Status::Cancelled) {
             self.state.status = Status::Running;
         }
     }
@@ -282,18 +257,29 @@ impl Run {
     /// Takes an action now, and notes it among the changes so that the run can be replayed.
     pub async fn act(&mut self, action: &Action) {
         let step = self.state.position.step;
-        self.schedule(Change { step, action: action.clone() });
-        if let Action::Set(edits) = action {
-            self.state.live_edits.push((step, edits.clone()));
-        }
+        self.schedule(Change { step, action: action.clone() }, true);
         self.advance(0, true).await;
+    }
+
+    /// Probes where the run stands, so that what is shown is of this very step. A cell that awaits its turn has nothing to show.
+    pub async fn probe_here(&mut self) {
+        if self.is_running()
+            && self.state.probes > 0
+            && let Err(error) = self.probe(self.spec.cell.is_empty()).await
+        {
+            self.fail(&error);
+        }
+    }
+
+    fn fail(&mut self, error: &anyhow::Error) {
+        self.return_to_checkpoint();
+        self.state.status = Status::Failed(format!("{error:#}"));
     }
 
     /// Trains up to `steps` steps, with the changes and probes that fall due. A failure ends up in the status.
     pub async fn advance(&mut self, steps: u64, then_probe: bool) {
         if let Err(error) = self.try_advance(self.state.position.step.saturating_add(steps), then_probe).await {
-            self.return_to_checkpoint();
-            self.state.status = Status::Failed(format!("{error:#}"));
+            self.fail(&error);
         }
     }
 
@@ -302,12 +288,11 @@ impl Run {
             let step = self.state.position.step;
             let changed = self.take_due_changes().await?;
             let is_last = self.last_step().is_some_and(|last| step >= last);
-            if changed
-                || is_last
-                || step.is_multiple_of(self.state.settings.probe_every)
-                || (then_probe && step == goal)
-            {
-                self.probe(true).await?;
+            let is_stop = (then_probe && step == goal) || self.has_arrived();
+            let is_due = changed || is_last || self.state.settings.probes_at(step);
+            if is_due || is_stop {
+                // A sweep's cells stop at different steps, which no link could list.
+                self.probe(is_due || self.spec.cell.is_empty()).await?;
             }
             if is_last {
                 self.rest().await?;
@@ -320,11 +305,10 @@ impl Run {
             if step == goal || self.has_arrived() {
                 break;
             }
-            let settings = &self.state.settings;
-            let next_change = self.state.changes_to_come().first().map(|change| change.step);
+            let next_change = self.state.log.to_come().next().map(|change| change.step);
             let stops = [
                 Some(goal),
-                Some((step + 1).next_multiple_of(settings.probe_every)),
+                Some(self.state.settings.next_probe(step)),
                 next_change,
                 self.last_step(),
                 self.until.map(|images| step + self.steps_to_see(images)),
@@ -341,62 +325,68 @@ impl Run {
     }
 
     async fn take_due_changes(&mut self) -> Result<bool> {
-        let state = &self.state;
-        let due = state
-            .changes_to_come()
-            .iter()
-            .take_while(|change| change.step <= state.position.step)
-            .cloned()
-            .collect_vec();
-        if !due.is_empty() && state.position.step > 0 {
+        let step = self.state.position.step;
+        if self.state.log.to_come().next().is_none_or(|change| change.step > step) {
+            return Ok(false);
+        }
+        if step > 0 {
             self.probe(false).await?;
+            self.take_checkpoint().await?;
         }
-        for change in &due {
-            match &change.action {
-                Action::Recalibrate => self.engine()?.recalibrate().await?,
-                Action::Set(edits) => {
-                    self.rest().await?;
-                    let (settings, state) = (self.state.settings.edited(edits)?, &mut self.state);
-                    // The weights may not have been drawn yet, or fitted to the change before. By hand they would have been.
-                    let weights = Arc::unwrap_or_clone(std::mem::take(&mut state.weights));
-                    let mut weights = weights.fitted_to(&architecture(&state.settings, &self.feed)?, &state.settings);
-                    weights.forget_outdated(&state.settings, &settings);
-                    state.weights = Arc::new(weights);
-                    (state.norms, state.settings) = (norms_of(&settings, &self.feed), settings);
-                }
+        while let Some(change) = self.state.log.take_due(step) {
+            if change.action == Action::Recalibrate {
+                self.engine()?.recalibrate().await?;
             }
-            self.state.marks.push(self.state.position.images);
-            self.state.probed_since_change = false;
+            // This also drops the last step's gradients, so that the next probe is the same however the run came here.
+            self.rest().await?;
+            let state = &mut self.state;
+            let settings = state.settings.with(change.action.values());
+            // The weights may not have been drawn yet, or fitted to the change before. By hand they would have been.
+            let weights = Arc::unwrap_or_clone(std::mem::take(&mut state.weights));
+            let mut weights = weights.fitted_to(&architecture(&state.settings, &self.feed)?, &state.settings);
+            weights.forget_outdated(&state.settings, &settings);
+            state.weights = Arc::new(weights);
+            state.adopt(settings, &self.feed);
+            state.is_probed = false;
+            state.is_learning = false;
         }
-        Ok(!due.is_empty())
+        Ok(true)
     }
 
     /// Probes, unless nothing has happened since the last time.
-    async fn probe(&mut self, record: bool) -> Result<()> {
-        if self.state.probed_since_change {
+    async fn probe(&mut self, recorded: bool) -> Result<()> {
+        if self.state.is_probed {
             return Ok(());
         }
-        let mut probe = self.engine()?.probe().await?;
+        let measured = self.engine()?.probe().await?;
         let state = &mut self.state;
-        (probe.turn, probe.step, probe.images) = (state.probes, state.position.step, state.position.images);
-        probe.recorded = record && state.recorded_step.replace(probe.step) != Some(probe.step);
+        let probe = Probe {
+            turn: state.probes,
+            step: state.position.step,
+            images: state.position.images,
+            recorded,
+            settings: state.settings.clone(),
+            sites: state.sites.clone(),
+            changes: state.log.taken().len(),
+            ..measured
+        };
         state.probes += 1;
-        state.probed_since_change = true;
-        self.events.push(Event::Probed { run: self.id, probe });
+        state.is_probed = true;
+        self.updates.push(Update::Probed { run: self.id, probe });
         Ok(())
     }
 
     async fn train(&mut self, steps: u64) -> Result<()> {
         let (mut position, first) = (self.state.position, self.state.position.step);
         let mut losses = self.engine()?.train(&mut position, steps).await?;
-        let chance = (self.feed.dataset.classes.len() as f32).ln();
-        self.state.healthy = losses.iter().all(|loss| *loss < 2.0 * chance + 1.0);
-        (self.state.position, self.state.probed_since_change) = (position, false);
+        self.state.position = position;
+        self.state.is_probed = false;
+        self.state.judge(&losses, self.feed.dataset.classes.len());
         if let Some(bad) = losses.iter().position(|loss| !loss.is_finite() || *loss > DIVERGED_ABOVE) {
             losses.truncate(bad + 1);
             self.diverge(first + bad as u64).await?;
         }
-        self.events.push(Event::Trained {
+        self.updates.push(Update::Trained {
             run: self.id,
             losses,
             images_per_step: self.state.settings.images_per_step(),
@@ -412,16 +402,21 @@ impl Run {
             let steps = self.submission_steps().min(good_steps - position.step);
             self.engine()?.train(&mut position, steps).await?;
         }
-        self.engine()?;
+        self.state.position = position;
+        self.state.is_learning = false;
+        // Without gradients, which the replay has only if it took a step.
+        self.rest().await?;
+        self.probe(true).await?;
         self.snapshot().await?;
         let place = self.engine.take().expect("it was just built").first_bad_place(position).await?;
-        self.state.position = position;
         self.state.status = Status::Diverged { step: good_steps + 1, place: place.to_string() };
         Ok(())
     }
 
     pub async fn inspect(&mut self, layer: u16, image: usize) -> Result<Inspection> {
         if !std::mem::replace(&mut self.watched, true) {
+            // Planning anew drops the gradients that a probe of this step needs.
+            self.probe_here().await;
             self.rest().await?;
         }
         self.engine()?.inspect(layer, image).await

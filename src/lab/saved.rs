@@ -55,7 +55,7 @@ pub struct SavedRun {
     pub data_checksum: u32,
     pub state: SavedState,
     /// Where a run that has stopped would go back to.
-    pub refuge: Option<SavedState>,
+    pub last_good: Option<SavedState>,
     pub history: SavedHistory,
 }
 
@@ -74,6 +74,7 @@ pub struct SavedState {
     pub offset: u64,
     pub status: SavedStatus,
     pub probes: u64,
+    /// Only version 1 uses it.
     pub recorded_step: Option<u64>,
     pub probed_since_change: bool,
     pub healthy: bool,
@@ -122,7 +123,7 @@ pub struct SavedProbe {
 
 impl SavedLab {
     fn states(&mut self) -> impl Iterator<Item = &mut SavedState> {
-        self.runs.iter_mut().flat_map(|run| [&mut run.state].into_iter().chain(&mut run.refuge))
+        self.runs.iter_mut().flat_map(|run| [&mut run.state].into_iter().chain(&mut run.last_good))
     }
 
     pub fn into_bytes(mut self) -> Result<Vec<u8>> {

@@ -7,16 +7,18 @@ use itertools::Itertools;
 use ndarray::ArrayD;
 
 use super::{
-    Event, History, Lab, Moment, Position, RunHistory, Status,
-    run::{Run, State, norms_of},
+    Event, Position,
+    run::Run,
+    run_set::{RunSet, fit_batch},
     saved::*,
+    state::State,
 };
 use crate::{
     data::{Cursor, DROPPED, Feed, file_name, plain_name},
-    diagnostics::{Channel, Metric, Probe, Reading},
-    experiment::{Edits, Effect, Experiment, Key, Settings, Value, is_built_in, pairs_in_link},
+    experiment::{Change, Edits, Experiment, Log, Setting, Settings, Value, is_built_in, pairs_in_link},
     model::{BnLayer, Checkpoints, Model},
     net::{Tensor, Weights, key_from_name, key_name},
+    record::{Channel, Metric, Moment, Probe, Reading, Record, RunRecord, Status, Update},
 };
 
 fn save_state(state: &State) -> SavedState {
@@ -38,9 +40,19 @@ fn save_state(state: &State) -> SavedState {
     };
     let Position { step, images, cursor } = state.position;
     SavedState {
-        settings: Experiment { runs: vec![state.settings_with_changes()] }.to_link(),
-        marks: state.marks.clone(),
-        live_edits: state.live_edits.clone(),
+        settings: Experiment {
+            runs: vec![Settings {
+                changes: state.log.changes().cloned().collect(),
+                ..Settings::clone(&state.settings)
+            }],
+        }
+        .to_link(),
+        marks: state.log.marks().into_iter().map(|(_, images)| images).collect(),
+        live_edits: state
+            .log
+            .by_hand()
+            .map(|change| (change.step, change.action.values().iter().map(Setting::to_edit).collect()))
+            .collect(),
         step,
         images,
         optimizer_steps: 0,
@@ -54,14 +66,14 @@ fn save_state(state: &State) -> SavedState {
             Status::Failed(message) => SavedStatus::Failed(message),
         },
         probes: state.probes as u64,
-        recorded_step: state.recorded_step,
-        probed_since_change: state.probed_since_change,
-        healthy: state.healthy,
+        recorded_step: None,
+        probed_since_change: state.is_probed,
+        healthy: state.is_learning,
         tensors: state.weights.tensors.iter().map(|(key, own)| tensor((*key, own))).collect(),
     }
 }
 
-/// `start` are the settings that the run began with. They give the keys that cannot change, with the files' present names.
+/// `start` are the settings that the run began with, with the files' present names.
 fn load_state(saved: SavedState, start: &Settings, feed: &Feed) -> Result<State> {
     let tensor = |SavedTensor { name, shape, values: [value, first, second], updates }| {
         let value = ArrayD::from_shape_vec(shape.iter().map(|side| *side as usize).collect_vec(), value)?;
@@ -74,39 +86,38 @@ fn load_state(saved: SavedState, start: &Settings, feed: &Feed) -> Result<State>
             Tensor { first_moment: moment(first)?, second_moment: moment(second)?, value, updates },
         ))
     };
-    let can_change =
-        |(name, _): &(String, String)| name == "changes" || Key::find(name).is_ok_and(|key| key.effect == Effect::Live);
-    let fixed =
-        start.differences_from(&Settings::default()).into_iter().filter(|edit| !can_change(edit) && edit.0 != "seed");
-    let edits = fixed.chain(pairs_in_link(&saved.settings).into_iter().filter(can_change)).collect_vec();
-    // Counting on from the highest seed leaves the range that can be typed.
-    let mut settings = Settings { seed: start.seed, ..Settings::default() }.edited(&edits)?;
-    let changes = std::mem::take(&mut settings.changes);
-    ensure!(saved.marks.len() <= changes.len(), "the saved lab is damaged");
-    let cursor = Cursor { epoch: saved.epoch, offset: saved.offset as usize };
-    Ok(State {
-        norms: norms_of(&settings, feed),
-        marks: saved.marks,
-        changes: Arc::new(changes),
-        settings,
-        live_edits: saved.live_edits,
-        position: Position { step: saved.step, images: saved.images, cursor },
-        status: match saved.status {
-            SavedStatus::Running => Status::Running,
-            SavedStatus::Finished => Status::Finished,
-            SavedStatus::Cancelled => Status::Cancelled,
-            SavedStatus::Diverged(step, place) => Status::Diverged { step, place },
-            SavedStatus::Failed(message) => Status::Failed(message),
-        },
-        weights: Arc::new(Weights { tensors: saved.tensors.into_iter().map(tensor).try_collect()? }),
-        probes: saved.probes as usize,
-        recorded_step: saved.recorded_step,
-        probed_since_change: saved.probed_since_change,
-        healthy: saved.healthy,
-    })
+    let listed = pairs_in_link(&saved.settings).into_iter().find(|(key, _)| key == "changes");
+    let changes = Vec::<Change>::parse(&listed.unwrap_or_default().1)?;
+    ensure!(
+        saved.marks.len() <= changes.len() && changes.is_sorted_by_key(|change| change.step),
+        "the saved lab is damaged"
+    );
+    let by_hand = saved.live_edits.iter().map(|(step, edits)| Ok((*step, Setting::parse_all(edits)?)));
+    let mut by_hand = by_hand.collect::<Result<Vec<_>>>()?.into_iter().peekable();
+    let is_by_hand = |change: &Change| {
+        by_hand.next_if(|(step, values)| *step == change.step && values == change.action.values()).is_some()
+    };
+    let weights = Weights { tensors: saved.tensors.into_iter().map(tensor).try_collect()? };
+    let mut state = State::new(Log::resumed(start, changes, saved.marks.len(), is_by_hand), feed, weights);
+    state.position = Position {
+        step: saved.step,
+        images: saved.images,
+        cursor: Cursor { epoch: saved.epoch, offset: saved.offset as usize },
+    };
+    state.status = match saved.status {
+        SavedStatus::Running => Status::Running,
+        SavedStatus::Finished => Status::Finished,
+        SavedStatus::Cancelled => Status::Cancelled,
+        SavedStatus::Diverged(step, place) => Status::Diverged { step, place },
+        SavedStatus::Failed(message) => Status::Failed(message),
+    };
+    state.probes = saved.probes as usize;
+    state.is_probed = saved.probed_since_change;
+    state.is_learning = saved.healthy;
+    Ok(state)
 }
 
-fn save_history(history: &RunHistory) -> SavedHistory {
+fn save_history(history: &RunRecord) -> SavedHistory {
     let channel = |channel: &Channel| {
         [channel.firing, channel.mean, channel.deviation, channel.running_mean, channel.running_deviation]
     };
@@ -116,7 +127,7 @@ fn save_history(history: &RunHistory) -> SavedHistory {
         images: probe.images,
         recorded: probe.recorded,
         readings: probe.readings.iter().map(|reading| (reading.layer, reading.metric as u16, reading.value)).collect(),
-        norms: probe.norms.show(),
+        norms: probe.sites.iter().map(|site| site.norm).collect_vec().show(),
         channels: probe.channels.iter().map(|layer| layer.iter().map(channel).collect()).collect(),
     };
     SavedHistory {
@@ -125,7 +136,24 @@ fn save_history(history: &RunHistory) -> SavedHistory {
     }
 }
 
-fn load_probe(saved: SavedProbe, metrics: &[Option<Metric>]) -> Result<Probe> {
+/// The file does not repeat each probe's settings, since the log has them.
+fn load_probes(saved: Vec<SavedProbe>, metrics: &[Option<Metric>], run: &Run) -> Result<Vec<Probe>> {
+    let mut state =
+        State::new(Log::new(&run.state.log.replay(run.state.log.taken().len())), &run.feed, Weights::default());
+    let mut probes: Vec<Probe> = Vec::new();
+    for saved in saved {
+        // A step's first probe comes before its changes, except at step 0.
+        let is_first = probes.last().is_none_or(|last| last.step < saved.step);
+        let due_by = if is_first { saved.step.saturating_sub(1) } else { saved.step };
+        while let Some(change) = state.log.take_due(due_by) {
+            state.adopt(state.settings.with(change.action.values()), &run.feed);
+        }
+        probes.push(load_probe(saved, metrics, &state, &run.feed)?);
+    }
+    Ok(probes)
+}
+
+fn load_probe(saved: SavedProbe, metrics: &[Option<Metric>], state: &State, feed: &Feed) -> Result<Probe> {
     let reading = |(layer, metric, value): (_, u16, _)| {
         let metric =
             metrics.get(usize::from(metric)).copied().flatten().context("it has a metric that this version lacks")?;
@@ -144,7 +172,10 @@ fn load_probe(saved: SavedProbe, metrics: &[Option<Metric>]) -> Result<Probe> {
         images: saved.images,
         recorded: saved.recorded,
         readings: saved.readings.into_iter().map(reading).try_collect()?,
-        norms: Value::parse(&saved.norms)?,
+        settings: state.settings.clone(),
+        sites: state.sites.clone(),
+        changes: state.log.taken().len(),
+        probe_size: feed.probe_size(&state.settings),
         channels: saved.channels.into_iter().map(|layer| layer.into_iter().map(channel).collect()).collect(),
     })
 }
@@ -199,102 +230,98 @@ impl Checksums {
     }
 }
 
-impl Lab {
-    /// All but the history and the view, which the host has.
-    pub(super) async fn save(&mut self) -> Result<SavedLab> {
-        let (mut runs, mut checksums) = (Vec::new(), Checksums::default());
-        for run in &mut self.runs {
-            let state = run.snapshot().await?;
-            runs.push(SavedRun {
-                data_checksum: checksums.of(&run.feed),
-                refuge: state.status.trouble().map(|_| save_state(run.last_healthy())),
-                state: save_state(&state),
-                history: SavedHistory::default(),
-            });
-        }
-        let metrics = Metric::ALL.iter().map(|metric| metric.name().to_owned()).collect();
-        Ok(SavedLab {
-            experiment: Experiment { runs: self.entries.clone() }.to_link(),
-            view: Vec::new(),
-            metrics,
-            runs,
-            starts: self
-                .library
-                .contents
-                .starts
-                .iter()
-                .map(|(name, bytes)| (name.clone(), bytes.to_vec()))
-                .sorted()
-                .collect(),
-            checkpoints: Vec::new(),
-        })
+/// All but the history and the view, which the host has.
+pub(super) async fn save(set: &mut RunSet) -> Result<SavedLab> {
+    let (mut runs, mut checksums) = (Vec::new(), Checksums::default());
+    for run in &mut set.runs {
+        let state = run.snapshot().await?;
+        runs.push(SavedRun {
+            data_checksum: checksums.of(&run.feed),
+            last_good: state.status.trouble().map(|_| save_state(&run.last_good)),
+            state: save_state(&state),
+            history: SavedHistory::default(),
+        });
     }
-
-    /// Finds a saved lab's files, and gives its experiment with the names that they now have.
-    async fn find_files(&mut self, saved: &mut SavedLab, lab: &str, given: &[String]) -> Result<Experiment> {
-        let mut experiment = Experiment::from_long_link(&saved.experiment)?;
-        let (specs, mut found) = (experiment.expand()?, HashMap::new());
-        ensure!(specs.len() == saved.runs.len(), "the saved lab is damaged");
-        self.library.contents.forget(|name| given.iter().any(|given| given == name));
-        let runs = specs.iter().map(|spec| &spec.settings).zip(&saved.runs);
-        for (settings, run) in runs.unique_by(|(settings, _)| (&settings.data, settings.image_size)) {
-            let places = places_of(&settings.data, lab);
-            found.insert(
-                settings.data.clone(),
-                self.library.find_data(settings, run.data_checksum, given, &places).await?,
-            );
-        }
-        if let Some(idle) = given.first().filter(|_| !found.values().any(|name| given.contains(name))) {
-            bail!("`data`: {} is not the data that this lab was trained on", plain_name(idle));
-        }
-        let mut starts: HashMap<String, Vec<u8>> = saved.starts.drain(..).collect();
-        for name in specs.iter().filter_map(|spec| spec.settings.init.as_ref()).unique() {
-            let mut places = places_of(name, lab);
-            if let Some(bytes) = starts.remove(name) {
-                self.library.contents.starts.insert(places[0].clone(), Arc::new(bytes));
-            }
-            // Version 1 only names the file. The lab opens without it, since only Reset needs it.
-            while places.len() > 1 && self.library.start(&places[0]).await.is_err() {
-                places.remove(0);
-            }
-            found.insert(name.clone(), places.remove(0));
-        }
-        experiment.files().for_each(|name| *name = found.get(name).unwrap_or(name).clone());
-        Ok(experiment)
-    }
-
-    pub(super) async fn restore(&mut self, lab: &str, given: &[String]) -> Result<()> {
-        let mut saved = SavedLab::read(self.library.file(lab).await?)?;
-        let experiment = self.find_files(&mut saved, lab, given).await?;
-        let metrics = saved.metrics.iter().map(|name| Metric::named(name)).collect_vec();
-        let mut runs = Vec::new();
-        for (spec, SavedRun { state, refuge, history, .. }) in experiment.expand()?.into_iter().zip(saved.runs) {
-            let feed = self.library.feed(&spec.settings).await?;
-            let load = |state| load_state(state, &spec.settings, &feed);
-            let (state, refuge) = (load(state)?, refuge.map(load).transpose()?);
-            let mut run = self.run_from(spec, feed, Weights::default());
-            run.resume(state, refuge);
-            let losses =
-                history.losses.into_iter().map(|(step, images, loss)| (Moment { step, images }, loss)).collect();
-            let probes = history.probes.into_iter().map(|probe| load_probe(probe, &metrics)).try_collect()?;
-            run.events.push(Event::Restored { run: run.id, losses, probes });
-            runs.push(run);
-        }
-        self.window = self.check(runs.iter().map(|run: &Run| (run, None)))?;
-        self.runs.clear();
-        self.admit(experiment, runs).await;
-        self.events.push(Event::View(saved.view));
-        let mut models = saved.checkpoints.into_iter().map(load_model);
-        self.events.extend(models.next().map(|model| Event::Checkpoints(Checkpoints { model, truth: models.next() })));
-        Ok(())
-    }
+    let metrics = Metric::ALL.iter().map(|metric| metric.name().to_owned()).collect();
+    Ok(SavedLab {
+        experiment: Experiment { runs: set.entries.clone() }.to_link(),
+        view: Vec::new(),
+        metrics,
+        runs,
+        starts: set
+            .library
+            .contents
+            .starts
+            .iter()
+            .map(|(name, bytes)| (name.clone(), bytes.to_vec()))
+            .sorted()
+            .collect(),
+        checkpoints: Vec::new(),
+    })
 }
 
-impl History {
-    /// Completes what the lab saved. It must be called as the event arrives, while the two are at the same step.
-    pub fn lab_file(&self, mut lab: SavedLab, view: Edits) -> Result<Vec<u8>> {
-        lab.runs.iter_mut().zip(self.runs()).for_each(|(run, (_, history))| run.history = save_history(history));
-        let models = self.checkpoints.iter().flat_map(|shown| [&shown.model].into_iter().chain(&shown.truth));
-        SavedLab { view, checkpoints: models.map(save_model).collect(), ..lab }.into_bytes()
+/// Finds a saved lab's files, and gives its experiment with the names that they now have.
+async fn find_files(set: &mut RunSet, saved: &mut SavedLab, lab: &str, given: &[String]) -> Result<Experiment> {
+    let mut experiment = Experiment::from_long_link(&saved.experiment)?;
+    let (specs, mut found) = (experiment.expand()?, HashMap::new());
+    ensure!(specs.len() == saved.runs.len(), "the saved lab is damaged");
+    set.library.contents.forget(|name| given.iter().any(|given| given == name));
+    let runs = specs.iter().map(|spec| &spec.settings).zip(&saved.runs);
+    for (settings, run) in runs.unique_by(|(settings, _)| (&settings.data, settings.image_size)) {
+        let places = places_of(&settings.data, lab);
+        found.insert(settings.data.clone(), set.library.find_data(settings, run.data_checksum, given, &places).await?);
+    }
+    if let Some(idle) = given.first().filter(|_| !found.values().any(|name| given.contains(name))) {
+        bail!("`data`: {} is not the data that this lab was trained on", plain_name(idle));
+    }
+    let mut starts: HashMap<String, Vec<u8>> = saved.starts.drain(..).collect();
+    for name in specs.iter().filter_map(|spec| spec.settings.init.as_ref()).unique() {
+        let mut places = places_of(name, lab);
+        if let Some(bytes) = starts.remove(name) {
+            set.library.contents.starts.insert(places[0].clone(), Arc::new(bytes));
+        }
+        // Version 1 only names the file. The lab opens without it, since only Reset needs it.
+        while places.len() > 1 && set.library.start(&places[0]).await.is_err() {
+            places.remove(0);
+        }
+        found.insert(name.clone(), places.remove(0));
+    }
+    experiment.files().for_each(|name| *name = found.get(name).unwrap_or(name).clone());
+    Ok(experiment)
+}
+
+pub(super) async fn restore(set: &mut RunSet, lab: &str, given: &[String]) -> Result<()> {
+    let mut saved = SavedLab::read(set.library.file(lab).await?)?;
+    let experiment = find_files(set, &mut saved, lab, given).await?;
+    let metrics = saved.metrics.iter().map(|name| Metric::named(name)).collect_vec();
+    let mut runs = Vec::new();
+    for (mut spec, SavedRun { state, last_good, history, .. }) in experiment.expand()?.into_iter().zip(saved.runs) {
+        let feed = set.library.feed(&spec.settings).await?;
+        fit_batch(&mut spec, &feed);
+        let load = |state| load_state(state, &spec.settings, &feed);
+        let (state, last_good) = (load(state)?, last_good.map(load).transpose()?);
+        let mut run = set.run_from(spec, feed, Weights::default());
+        run.resume(state, last_good);
+        let losses = history.losses.into_iter().map(|(step, images, loss)| (Moment { step, images }, loss)).collect();
+        let probes = load_probes(history.probes, &metrics, &run)?;
+        run.updates.push(Update::Restored { run: run.id, losses, probes });
+        runs.push(run);
+    }
+    set.window = set.check(runs.iter().map(|run: &Run| (run, None)))?;
+    set.runs.clear();
+    set.notices.clear();
+    set.admit(experiment, runs).await;
+    set.events.push(Event::View(saved.view));
+    let mut models = saved.checkpoints.into_iter().map(load_model);
+    set.events.extend(models.next().map(|model| Event::Checkpoints(Checkpoints { model, truth: models.next() })));
+    Ok(())
+}
+
+impl SavedLab {
+    /// The file, with what only the host has. It must be called as the event arrives, while the two are at the same step.
+    pub fn completed(mut self, record: &Record, view: Edits, checkpoints: Option<&Checkpoints>) -> Result<Vec<u8>> {
+        self.runs.iter_mut().zip(record.runs()).for_each(|(run, (_, history))| run.history = save_history(history));
+        let models = checkpoints.into_iter().flat_map(|shown| [&shown.model].into_iter().chain(&shown.truth));
+        Self { view, checkpoints: models.map(save_model).collect(), ..self }.into_bytes()
     }
 }

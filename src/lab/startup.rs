@@ -1,4 +1,4 @@
-//! Choosing a backend, and checking that a GPU computes what the CPU does before any run depends on it.
+//! Checks that a GPU computes what the CPU does before any run depends on it.
 
 use std::sync::Arc;
 
@@ -6,14 +6,14 @@ use anyhow::{Context, Result, ensure};
 use ndarray::Array4;
 use rand::RngExt;
 
-use super::{Engine, Event, Lab, Library, Pacing, Position};
+use super::{Engine, Position};
 use crate::{
     backend::Backend,
     data::{Dataset, Feed, Images, Pixels},
-    diagnostics::{Metric, Reading},
-    experiment::{BackendChoice, Experiment},
+    experiment::Experiment,
     net::Weights,
     random::{Purpose, stream},
+    record::{Metric, Reading},
 };
 
 /// Small, but it runs every shader.
@@ -48,47 +48,10 @@ async fn check_against_cpu(gpu: &Backend) -> Result<()> {
     Ok(())
 }
 
-impl Lab {
-    pub async fn open(choice: BackendChoice, library: Library, pacing: Pacing) -> Result<Self> {
-        Self::checking(Backend::open(choice).await, choice, library, pacing).await
+pub(super) async fn checked(opened: Result<Backend>) -> Result<Backend> {
+    let backend = opened?;
+    if matches!(backend, Backend::Gpu(_)) {
+        check_against_cpu(&backend).await.with_context(|| format!("{} failed its check", backend.detail()))?;
     }
-
-    /// A GPU that was insisted on fails loudly. One that `auto` chose gives way to the CPU, now or later.
-    pub async fn checking(
-        opened: Result<Backend>,
-        choice: BackendChoice,
-        library: Library,
-        pacing: Pacing,
-    ) -> Result<Self> {
-        let checked = match opened {
-            Ok(gpu @ Backend::Gpu(_)) => {
-                let outcome = check_against_cpu(&gpu).await;
-                outcome.with_context(|| format!("{} failed its check", gpu.detail())).map(|()| gpu)
-            }
-            other => other,
-        };
-        let (backend, notice) = match checked {
-            Ok(backend) => (backend, None),
-            Err(error) if choice == BackendChoice::Auto => {
-                (Backend::cpu(), Some(Event::Notice(format!("Training runs on the CPU, because {error:#}."))))
-            }
-            Err(error) => return Err(error),
-        };
-        let mut lab = Self::new(backend, library, pacing);
-        lab.falls_back = choice == BackendChoice::Auto;
-        lab.events.extend(notice);
-        Ok(lab)
-    }
-
-    /// Moves every run to the CPU if the GPU has failed, and says whether it did.
-    pub(super) fn fall_back(&mut self) -> bool {
-        let Some(fault) = self.backend.fault().filter(|_| self.falls_back) else { return false };
-        self.backend = Backend::cpu();
-        self.runs.iter_mut().for_each(|run| run.move_to(self.backend.clone()));
-        self.events.extend([
-            Event::Started { backend: self.backend.kind(), detail: self.backend.detail() },
-            Event::Notice(format!("The GPU failed: {fault}. Training goes on from its last snapshot, on the CPU.")),
-        ]);
-        true
-    }
+    Ok(backend)
 }

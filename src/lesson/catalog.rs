@@ -5,8 +5,11 @@ use std::sync::LazyLock;
 use anyhow::{Context, Result};
 use itertools::Itertools;
 
-use super::{Document, Lesson};
-use crate::spelling::{excerpt, fold};
+use super::Lesson;
+use crate::{
+    experiment::toml_table,
+    spelling::{excerpt, fold},
+};
 
 macro_rules! lessons {
     ($($name:literal),* $(,)?) => {
@@ -18,9 +21,9 @@ macro_rules! lessons {
 pub static LESSONS: LazyLock<Vec<(&str, Lesson)>> = LazyLock::new(|| {
     let files =
         lessons!["averages", "small-batches", "dead-channels", "statdiff", "switch", "shift", "blocking", "clinic"];
-    let parsed = files.map(|(name, text)| match Document::parse(text) {
-        Ok(Document::Lesson(lesson)) => (name, lesson),
-        other => panic!("lessons/{name}.toml is not a lesson: {:?}", other.err()),
+    let parsed = files.map(|(name, text)| {
+        let lesson = toml_table(text).and_then(|table| Lesson::from_table(table, text.to_owned()));
+        (name, lesson.unwrap_or_else(|error| panic!("lessons/{name}.toml is not a lesson: {error:#}")))
     });
     parsed.into()
 });

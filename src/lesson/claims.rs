@@ -5,12 +5,11 @@ use std::{fmt, ops::Range};
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 
+use super::SitesOf;
 use crate::{
-    diagnostics::Metric,
     experiment::{Measure, Settings, Value},
-    lab::{History, RunHistory, RunInfo},
-    net::Architecture,
     plots::{grouped, number},
+    record::{Metric, Record, RunInfo, RunRecord},
     spelling::{excerpt, nearest},
 };
 
@@ -58,28 +57,27 @@ impl Quantity {
         Ok(quantity)
     }
 
-    /// Refuses what a run with these settings is sure not to measure. They are those at its start and after each change.
-    pub(super) fn check(&self, over_time: &[Settings], last_step: u64) -> Result<()> {
+    /// Refuses what a run with these settings is sure not to measure.
+    pub(super) fn check(&self, settings: &Settings, sites_of: SitesOf) -> Result<()> {
+        let last_step = settings.final_step();
         ensure!(self.from.is_none_or(|from| from <= last_step), "the run ends at step {last_step}");
-        let nets: Vec<_> = over_time.iter().map(Architecture::outline).try_collect()?;
-        let depth = nets[0].main_path().count();
+        let over_time = settings.over_time();
+        let nets: Vec<_> = over_time.iter().map(sites_of).try_collect()?;
+        let depth = nets[0].len();
         ensure!(self.layer.is_none_or(|layer| usize::from(layer) <= depth), "the run has only {depth} layers");
         let Some(metric) = self.metric else { return Ok(()) };
         let is_asked = |number: u16| self.layer.is_none_or(|layer| layer == number);
-        let mut layers = nets.iter().flat_map(|net| (1..).zip(net.main_path())).filter(|(number, _)| is_asked(*number));
+        let mut layers = nets.iter().flat_map(|net| (1..).zip(net)).filter(|(number, _)| is_asked(*number));
         let place = self.layer.map_or("the run".to_owned(), |layer| format!("layer {layer}"));
         let measures = |measure| over_time.iter().any(|settings| settings.measure.contains(&measure));
-        match metric.name().split('_').next() {
-            Some("esm") => ensure!(
-                layers.any(|(_, layer)| layer.description.estimated_channels().is_some()),
-                "{place} keeps no estimates"
-            ),
-            Some("sn") => {
-                ensure!(layers.any(|(_, layer)| layer.description.switch().is_some()), "{place} has no switch")
-            }
-            Some("percentile") => ensure!(measures(Measure::Percentiles), "add `percentiles` to the run's `measure`"),
-            Some("test") => ensure!(self.layer.is_none(), "it belongs to the whole network, not to a layer"),
-            _ => {}
+        if [Metric::ESM, Metric::ESM_OWN, Metric::ESM_FLOOR].as_flattened().contains(&metric) {
+            ensure!(layers.any(|(_, site)| site.uses_estimates()), "{place} keeps no estimates");
+        } else if Metric::SWITCH.as_flattened().contains(&metric) {
+            ensure!(layers.any(|(_, site)| site.description().switch().is_some()), "{place} has no switch");
+        } else if Metric::PERCENTILES.contains(&metric) {
+            ensure!(measures(Measure::Percentiles), "add `percentiles` to the run's `measure`");
+        } else if Metric::ACCURACIES.contains(&metric) || metric == Metric::TestLoss {
+            ensure!(self.layer.is_none(), "it belongs to the whole network, not to a layer");
         }
         for (own, measure) in
             [(Metric::TestAccuracyBatch, Measure::Batch), (Metric::TestAccuracyRecalibrated, Measure::Recalibrated)]
@@ -89,13 +87,10 @@ impl Quantity {
         Ok(())
     }
 
-    fn in_run(&self, info: &RunInfo, history: &RunHistory) -> Option<f64> {
+    fn in_run(&self, info: &RunInfo, history: &RunRecord) -> Option<f64> {
         let Some(metric) = self.metric else {
-            let layer = info.architecture().ok()?.main_path().nth(usize::from(self.layer?) - 1)?.clone();
-            return layer
-                .description
-                .values_per_statistic(info.settings.batch, layer.conv.output.pixels())
-                .map(|count| count as f64);
+            let site = info.sites.get(usize::from(self.layer?) - 1)?;
+            return site.values_per_statistic(info.settings.batch).map(|count| count as f64);
         };
         if metric == Metric::TrainLoss {
             let steps = self.from.map_or(LOSS_STEPS, |from| (history.now.step + 1).saturating_sub(from) as usize);
@@ -104,14 +99,18 @@ impl Quantity {
         let last = history.probes.len().checked_sub(1)?;
         let probes =
             &history.probes[self.from.map_or(last, |from| history.probes.partition_point(|probe| probe.step < from))..];
-        let values = probes.iter().filter_map(|probe| {
+        // A pause adds a probe, which must not weigh in a mean.
+        let probes = probes.iter().filter(|probe| {
+            probe.step == history.now.step || probe.settings.probes_at(probe.step) || self.from.is_none()
+        });
+        let values = probes.filter_map(|probe| {
             if self.layer.is_some() { probe.value(self.layer, metric) } else { probe.overall(metric) }
         });
         mean(values.map(f64::from))
     }
 
     /// The mean over the run's seeds.
-    pub fn measure(&self, history: &History) -> Option<f64> {
+    pub fn measure(&self, history: &Record) -> Option<f64> {
         let own = history.runs().filter(|(info, _)| history.roster.experiment.runs[info.entry].name == self.run);
         mean(own.filter_map(|(info, history)| self.in_run(info, history)))
     }
@@ -125,7 +124,7 @@ impl Quantity {
         }
     }
 
-    pub fn written(&self, history: &History) -> String {
+    pub fn written(&self, history: &Record) -> String {
         self.write(self.measure(history))
     }
 
@@ -245,7 +244,7 @@ impl Check {
     }
 
     /// A check of something that was not measured does not hold.
-    pub fn holds(&self, history: &History) -> bool {
+    pub fn holds(&self, history: &Record) -> bool {
         let total = |sum: &Sum| {
             let (mut total, mut term) = (0.0, 0.0);
             for (operator, operand) in sum {
@@ -266,7 +265,7 @@ impl Check {
     }
 
     /// The check with its measurements in it.
-    pub fn written(&self, history: &History) -> String {
+    pub fn written(&self, history: &Record) -> String {
         filled(&self.text, |quantity| {
             format!("({quantity} = {})", quantity.measure(history).map_or("not measured".to_owned(), number))
         })

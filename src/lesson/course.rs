@@ -5,7 +5,7 @@ use itertools::{Itertools, izip};
 use serde::{Deserialize, Serialize};
 
 use super::{Lesson, Step, claims::filled};
-use crate::{data::file_name, experiment::Experiment, lab::History, spelling::nearest};
+use crate::{data::file_name, experiment::Experiment, record::Record, spelling::nearest};
 
 const VERSION: u32 = 1;
 
@@ -36,7 +36,7 @@ impl Outcome {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Record {
+pub struct StepWork {
     pub prediction: Option<usize>,
     /// That choice's text, by which it is found again if the choices are reordered.
     #[serde(default)]
@@ -59,7 +59,7 @@ pub struct Progress {
     pub begun: bool,
     /// One past the last step is the closing page.
     pub step: usize,
-    pub records: Vec<Record>,
+    pub records: Vec<StepWork>,
 }
 
 /// What the learner is asked, in place of the step.
@@ -75,7 +75,7 @@ pub struct Course {
     pub progress: Progress,
     pub prompt: Option<Prompt>,
     /// As this course last read or wrote them.
-    stored_records: Vec<Record>,
+    stored_records: Vec<StepWork>,
 }
 
 fn checksum(text: &str) -> u32 {
@@ -93,7 +93,7 @@ fn link_of(experiment: &Experiment) -> String {
 
 impl Step {
     fn checksum(&self) -> u32 {
-        checksum(&[link_of(&self.stages[1])].iter().chain(self.checks.iter().map(|check| &check.text)).join("\n"))
+        checksum(&[link_of(&self.after)].iter().chain(self.checks.iter().map(|check| &check.text)).join("\n"))
     }
 
     fn explanation(&self, numbers: &[(String, String)]) -> String {
@@ -104,7 +104,7 @@ impl Step {
     }
 }
 
-impl Record {
+impl StepWork {
     /// Follows a step that may have been edited. What the learner chose and wrote stays, and numbers that no longer hold go.
     fn follow(&mut self, step: &Step) {
         if let Some(text) = self.predicted.take() {
@@ -129,7 +129,7 @@ impl Record {
 
 impl Course {
     pub fn new(lesson: Lesson) -> Self {
-        let records = vec![Record::default(); lesson.steps.len()];
+        let records = vec![StepWork::default(); lesson.steps.len()];
         Self {
             stored_records: records.clone(),
             progress: Progress { version: VERSION, begun: !lesson.homework, records, ..Progress::default() },
@@ -209,26 +209,26 @@ impl Course {
     }
 
     /// The step on screen and its record. The closing page keeps the last step's runs.
-    pub fn current(&self) -> (&Step, &Record) {
+    pub fn current(&self) -> (&Step, &StepWork) {
         let index = self.progress.step.min(self.lesson.steps.len() - 1);
         (&self.lesson.steps[index], &self.progress.records[index])
     }
 
-    pub fn record(&mut self) -> Option<&mut Record> {
+    pub fn record(&mut self) -> Option<&mut StepWork> {
         self.progress.records.get_mut(self.progress.step)
     }
 
     /// The runs that should be in the lab now.
-    pub fn stage(&self) -> Experiment {
+    pub fn experiment(&self) -> Experiment {
         let (step, record) = self.current();
-        let mut stage = step.stages[usize::from(record.changed)].clone();
+        let mut experiment = if record.changed { &step.after } else { &step.before }.clone();
         if self.lesson.homework && self.progress.begun {
-            stage.runs.iter_mut().for_each(|run| run.seed = Self::seed_for(self.seed_name()));
+            experiment.runs.iter_mut().for_each(|run| run.seed = Self::seed_for(self.seed_name()));
         }
-        stage
+        experiment
     }
 
-    pub fn conclude(&mut self, history: &History, link: String, plots: Vec<String>) {
+    pub fn conclude(&mut self, history: &Record, link: String, plots: Vec<String>) {
         let (step, _) = self.current();
         let numbers =
             step.quantities().iter().map(|quantity| (quantity.to_string(), quantity.written(history))).collect_vec();

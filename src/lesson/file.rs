@@ -5,12 +5,14 @@ use itertools::Itertools;
 use serde::Deserialize;
 use toml::Table;
 
-use super::claims::{Check, Quantity, check_no_quantity, quantities_in};
+use super::{
+    SitesOf,
+    claims::{Check, Quantity, check_no_quantity, quantities_in},
+};
 use crate::{
     experiment::{Action, Change, Edits, Experiment, Settings, Value, edit, edits_of, toml_table},
-    net::Architecture,
     spelling::excerpt,
-    view::{Staging, View},
+    view::{Presentation, View},
 };
 
 const MOST_STEPS: usize = 100;
@@ -73,8 +75,9 @@ pub struct Step {
     pub explain: String,
     pub checks: Vec<Check>,
     pub write: String,
-    /// The runs on stage before the learner's change, and after it.
-    pub stages: [Experiment; 2],
+    /// The runs before the learner's change, and after it.
+    pub before: Experiment,
+    pub after: Experiment,
     /// Whether the copy forks from its control part-way, and so is quickest made once the control is done.
     pub forks: bool,
 }
@@ -87,15 +90,17 @@ pub enum Document {
 }
 
 impl Document {
-    pub fn parse(text: &str) -> Result<Self> {
-        Self::from_table(toml_table(text)?, text)
+    pub fn parse(text: &str, sites_of: SitesOf) -> Result<Self> {
+        Self::from_table(toml_table(text)?, text, sites_of)
     }
 
-    fn from_table(table: Table, text: &str) -> Result<Self> {
+    fn from_table(table: Table, text: &str, sites_of: SitesOf) -> Result<Self> {
         let is_lesson =
             table.contains_key("title") || table.get("step").is_some_and(|step| step.is_array() || step.is_table());
         if is_lesson {
-            Lesson::from_table(table, text.to_owned()).map(Self::Lesson)
+            let lesson = Lesson::from_table(table, text.to_owned())?;
+            lesson.check(sites_of)?;
+            Ok(Self::Lesson(lesson))
         } else {
             Experiment::from_table(table).map(Self::Experiment)
         }
@@ -103,14 +108,14 @@ impl Document {
 
     /// Reads a file, and makes the paths in it relative to its folder.
     #[cfg(not(target_arch = "wasm32"))]
-    pub fn from_file(path: &std::path::Path) -> Result<Self> {
+    pub fn from_file(path: &std::path::Path, sites_of: SitesOf) -> Result<Self> {
         let file = std::fs::File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
         let bytes = crate::data::read_within_limit(std::io::Read::take(file, 16 << 20));
         let parse = |bytes: Vec<u8>| {
             let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
             let mut table = toml_table(&text)?;
             table.iter_mut().for_each(|(key, value)| find_own_data(key, value, &path.with_file_name("")));
-            Self::from_table(table, &text)
+            Self::from_table(table, &text, sites_of)
         };
         let mut document = bytes.and_then(parse).with_context(|| path.display().to_string())?;
         document.experiments().try_for_each(|experiment| experiment.place_beside(path))?;
@@ -122,7 +127,7 @@ impl Document {
             Self::Experiment(experiment) => (Some(experiment), &mut [][..]),
             Self::Lesson(lesson) => (None, &mut lesson.steps[..]),
         };
-        own.into_iter().chain(steps.iter_mut().flat_map(|step| &mut step.stages))
+        own.into_iter().chain(steps.iter_mut().flat_map(Step::experiments))
     }
 
     /// The names of the files that it reads.
@@ -156,27 +161,35 @@ fn fields<T: serde::de::DeserializeOwned>(table: Table) -> Result<T> {
 }
 
 impl Lesson {
-    fn from_table(table: Table, source: String) -> Result<Self> {
+    pub(super) fn from_table(table: Table, source: String) -> Result<Self> {
         let file: LessonFile =
             fields(table).context("a lesson has a `title`, and each of its steps starts with `[[step]]`")?;
         ensure!((1..=MOST_STEPS).contains(&file.step.len()), "a lesson has 1 to {MOST_STEPS} steps");
         [("title", &file.title), ("paper", &file.paper), ("closing", &file.closing)]
             .iter()
             .try_for_each(|(key, text)| check_no_quantity(key, text))?;
-        let (mut stage, mut steps) = (Experiment::from_table(file.experiment).context("`[experiment]`")?, Vec::new());
+        let mut runs = Experiment::from_table(file.experiment).context("`[experiment]`")?;
+        let mut steps = Vec::new();
         for (number, table) in (1..).zip(file.step) {
             let step =
-                fields(table).and_then(|file| Step::new(file, stage)).with_context(|| format!("step {number}"))?;
-            stage = step.stages[1].clone();
+                fields(table).and_then(|file| Step::new(file, runs)).with_context(|| format!("step {number}"))?;
+            runs = step.after.clone();
             steps.push(step);
         }
         Ok(Self { title: file.title, paper: file.paper, closing: file.closing, homework: file.homework, source, steps })
     }
+
+    /// Checks all that depends on the networks, but not on the data.
+    fn check(&self, sites_of: SitesOf) -> Result<()> {
+        (1..)
+            .zip(&self.steps)
+            .try_for_each(|(number, step)| step.check(sites_of).with_context(|| format!("step {number}")))
+    }
 }
 
 impl Step {
-    fn new(file: StepFile, stage: Experiment) -> Result<Self> {
-        let before = file.experiment.map_or(Ok(stage), Experiment::from_table).context("`experiment`")?;
+    fn new(file: StepFile, earlier: Experiment) -> Result<Self> {
+        let before = file.experiment.map_or(Ok(earlier), Experiment::from_table).context("`experiment`")?;
         let (mut after, mut forks) = (before.clone(), false);
         if let Some(change) = &file.change {
             let control =
@@ -196,14 +209,12 @@ impl Step {
         if !file.view.contains_key("show") {
             view.push(edit("show", "proximity,statdiff,esm,training"));
         }
-        let View { staging, layer, awaited_entry, .. } = View::default().edited(&view).context("`view`")?;
+        let View { presentation, awaited_entry, .. } = View::default().edited(&view).context("`view`")?;
         ensure!(
             awaited_entry.is_none_or(|entry| entry < after.runs.len()),
             "`view`: `current`: this step has only {} runs",
             after.runs.len()
         );
-        let depth = check_runs(&after)?;
-        ensure!(layer < depth, "`view`: `layer`: there are only {depth} layers");
         let texts = [
             ("title", &file.title),
             ("text", &file.text),
@@ -216,7 +227,7 @@ impl Step {
             .chain(file.choices.iter().map(|choice| ("choices", choice)))
             .try_for_each(|(key, text)| check_no_quantity(key, text))?;
         ensure!(
-            Staging { show: Vec::new(), ..staging } == View::default().staging,
+            Presentation { show: Vec::new(), ..presentation } == View::default().presentation,
             "`view`: `hide`, `lock`, `theme` and `text_size` belong to the page or the link, not to a step"
         );
         let count = file.choices.len();
@@ -234,29 +245,27 @@ impl Step {
         };
         let StepFile { title, text, ask, choices, explain, write, .. } = file;
         let answer = file.answer.map(|answer| answer - 1);
-        let step = Self {
-            title,
-            view,
-            text,
-            ask,
-            choices,
-            answer,
-            button,
-            explain,
-            checks,
-            write,
-            stages: [before, after],
-            forks,
-        };
+        let step =
+            Self { title, view, text, ask, choices, answer, button, explain, checks, write, before, after, forks };
         quantities_in(&step.explain).context("`explain`")?;
-        for quantity in step.quantities() {
-            let specs = Experiment { runs: vec![named(&step.stages[1], &quantity.run)?.clone()] }.expand()?;
-            let outcomes =
-                specs.iter().map(|spec| quantity.check(&spec.settings.over_time()?, spec.settings.final_step()?));
+        step.quantities().iter().try_for_each(|quantity| named(&step.after, &quantity.run).map(|_| ()))?;
+        Ok(step)
+    }
+
+    fn check(&self, sites_of: SitesOf) -> Result<()> {
+        let depth = check_runs(&self.after, sites_of)?;
+        ensure!(View::default().edited(&self.view)?.layer < depth, "`view`: `layer`: there are only {depth} layers");
+        for quantity in self.quantities() {
+            let specs = Experiment { runs: vec![named(&self.after, &quantity.run)?.clone()] }.expand()?;
+            let outcomes = specs.iter().map(|spec| quantity.check(&spec.settings, sites_of));
             // In a sweep, it is the mean over the cells that have it.
             outcomes.reduce(Result::or).transpose().with_context(|| format!("`{{{quantity}}}`"))?;
         }
-        Ok(step)
+        Ok(())
+    }
+
+    pub fn experiments(&mut self) -> [&mut Experiment; 2] {
+        [&mut self.before, &mut self.after]
     }
 
     /// All that its explanation and its checks measure.
@@ -266,15 +275,15 @@ impl Step {
     }
 }
 
-/// Checks all that does not depend on the data, and returns the most layers that a run has.
-fn check_runs(experiment: &Experiment) -> Result<usize> {
+/// Returns the most layers that a run has.
+fn check_runs(experiment: &Experiment, sites_of: SitesOf) -> Result<usize> {
     let mut depth = 0;
     for spec in experiment.expand()? {
         let mut check = || {
-            for settings in spec.settings.over_time()? {
-                depth = depth.max(Architecture::outline(&settings)?.main_path().count());
+            for settings in spec.settings.over_time() {
+                depth = depth.max(sites_of(&settings)?.len());
             }
-            let last = spec.settings.final_step()?;
+            let last = spec.settings.final_step();
             match spec.settings.changes.iter().find(|change| change.step > last) {
                 Some(late) => {
                     bail!("the change `{}` would never happen, since the run ends at step {last}", late.show())
@@ -300,8 +309,11 @@ fn named<'a>(experiment: &'a Experiment, name: &str) -> Result<&'a Settings> {
 /// `key=value` holds from the start, and `200: key=value` from that step on.
 fn changed(control: &Settings, change: &str) -> Result<Settings> {
     if !change.trim_start().starts_with(|character: char| character.is_ascii_digit()) {
-        return control.edited(&Action::edits_in(change)?);
+        let Action::Set(values) = Action::parse_any(change)? else {
+            bail!("`recalibrate` needs its step, as in `200: recalibrate`")
+        };
+        return Ok(control.with(&values));
     }
-    Settings { changes: [control.changes.clone(), Vec::<Change>::parse(change)?].concat(), ..control.clone() }
-        .edited(&[])
+    let changes = control.changes.iter().cloned().chain(Vec::<Change>::parse(change)?);
+    Ok(Settings { changes: changes.sorted_by_key(|change| change.step).collect(), ..control.clone() })
 }

@@ -4,10 +4,10 @@ mod catalog;
 mod claims;
 mod course;
 mod file;
-mod rehearsal;
 
 pub use catalog::LESSONS;
 pub use claims::{Check, Quantity};
-pub use course::{Course, Outcome, Progress, Prompt, Record};
+pub use course::{Course, Outcome, Progress, Prompt, StepWork};
 pub use file::{Document, Lesson, Step};
-pub use rehearsal::{Verdict, honest_ranges, rehearse};
+/// The sites that some settings give. A lesson knows no network, so whoever opens it supplies this.
+pub type SitesOf = fn(&crate::experiment::Settings) -> anyhow::Result<Vec<crate::record::Site>>;

@@ -1,16 +1,18 @@
-//! One checkpoint or two of one model, and what they show in words.
+//! One checkpoint or two of one model, and the record that they write.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
 use anyhow::{Result, bail};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{BnLayer, Health, LARGEST_HALF, Model, SMALL_SCALE};
+use super::{BnLayer, Model};
 use crate::{
     data::plain_name,
-    diagnostics::LARGE_SHIFT,
-    spelling::{excerpt, some_of},
+    experiment::Settings,
+    norm::Kind,
+    record::{ModelRecord, Probe, Reading, Site},
+    spelling::excerpt,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -71,72 +73,34 @@ impl Checkpoints {
         Ok(Self { model, truth: Some(truth) })
     }
 
-    /// Each layer's three forms of ESM; empty for one checkpoint.
-    pub fn shifts(&self) -> Vec<[f64; 3]> {
-        let pairs = self.model.layers.iter().zip(self.truth.iter().flat_map(|truth| &truth.layers));
-        pairs.map(|(layer, truth)| layer.shift_from(truth, self.model.eps)).collect()
-    }
-
-    /// What the shifts say of the estimates.
-    pub fn verdict(&self) -> String {
-        let Some(truth) = &self.truth else {
-            return "One checkpoint cannot show whether its estimates fit your data. normscope's `estimate_shift.py` makes a second that does.".to_owned();
+    pub fn record(&self) -> ModelRecord {
+        let Model { name, layers, notes, eps, .. } = &self.model;
+        let site = |layer: &BnLayer| Site {
+            name: layer.name.clone(),
+            norm: Kind::Batch.into(),
+            channels: layer.mean.len(),
+            geometry: None,
         };
-        let shifts = self.model.layers.iter().zip(self.shifts()).map(|(layer, shift)| (excerpt(&layer.name), shift[2]));
-        let shifted = shifts.filter(|(_, shift)| *shift > f64::from(LARGE_SHIFT)).collect_vec();
-        let against = format!("Against {}, relative ESM is above {LARGE_SHIFT} in", truth.name);
-        let Some((first, _)) = shifted.first() else { return format!("{against} no layer.") };
-        let worst = shifted
-            .iter()
-            .sorted_by(|a, b| b.1.total_cmp(&a.1))
-            .take(3)
-            .map(|(name, shift)| format!("{name} ({shift:.2})"))
-            .join(", ");
-        format!(
-            "{against} {} of {} layers, first in `{first}`. It is largest in {worst}.",
-            shifted.len(),
-            truth.layers.len()
-        )
-    }
-
-    pub fn size(&self) -> String {
-        let layers = &self.model.layers;
-        format!("{} BN layers, {} channels.", layers.len(), layers.iter().map(|layer| layer.mean.len()).sum::<usize>())
-    }
-
-    /// A sentence for each kind of fault that is there, the gravest first, with the layers that have most of it.
-    pub fn faults(&self) -> Vec<String> {
-        let Model { layers, eps, notes, .. } = &self.model;
-        let health = layers.iter().map(|layer| (excerpt(&layer.name), layer.health(*eps))).collect_vec();
-        let of_channels = |what: &str, count: fn(&Health) -> usize| {
-            let counts = health.iter().map(|(name, health)| (name, count(health))).filter(|(_, count)| *count > 0);
-            let counts = counts.sorted_by_key(|(_, count)| std::cmp::Reverse(*count)).collect_vec();
-            let total: usize = counts.iter().map(|(_, count)| count).sum();
-            let worst = counts.iter().take(3).map(|(name, count)| format!("{name} ({count})")).join(", ");
-            (total > 0).then(|| {
-                format!("Channels {what}: {total}, {} {worst}.", if counts.len() > 3 { "most in" } else { "in" })
-            })
+        let mut readings = Vec::new();
+        for ((index, layer), number) in layers.iter().enumerate().zip(1..=u16::MAX) {
+            let metrics = layer.metrics(self.truth.as_ref().map(|truth| &truth.layers[index]), *eps);
+            readings.extend(metrics.into_iter().map(|(metric, value)| Reading {
+                layer: Some(number),
+                metric,
+                value: value as f32,
+            }));
+        }
+        let probe = Probe {
+            readings,
+            sites: Arc::new(layers.iter().map(site).collect()),
+            settings: Arc::new(Settings { eps: *eps, ..Settings::default() }),
+            ..Probe::default()
         };
-        let of_layers = |what: &str, has: fn(&Health) -> bool| {
-            let names = health.iter().filter(|(_, health)| has(health)).map(|(name, _)| name).collect_vec();
-            (!names.is_empty()).then(|| format!("{what}: {}.", some_of(&names)))
-        };
-        let faults = [
-            of_layers("Estimates that were never updated, and are still 0 and 1", |health| health.was_never_updated),
-            of_channels("with a value that is not finite, or a negative variance", |health| health.broken),
-            of_channels(&format!("with a variance above {LARGEST_HALF}, which breaks half precision"), |health| {
-                health.huge_variances
-            }),
-            of_channels(&format!("with a variance below {eps:e}"), |health| health.tiny_variances),
-            of_channels(&format!("with a scale below {SMALL_SCALE:e}"), |health| health.small_scales.unwrap_or(0)),
-            of_channels("that would hardly ever fire", |health| health.dead.unwrap_or(0)),
-            of_layers(
-                "Layers whose scale or shift is not in the file, so that their dead channels are unknown",
-                |health| health.dead.is_none(),
-            ),
-        ];
-        let mut faults = faults.into_iter().flatten().collect_vec();
-        faults.extend(faults.is_empty().then(|| "No channel is dead, switched off or broken.".to_owned()));
-        [faults, notes.clone()].concat()
+        ModelRecord {
+            name: name.clone(),
+            truth: self.truth.as_ref().map(|truth| truth.name.clone()),
+            notes: notes.clone(),
+            probe,
+        }
     }
 }

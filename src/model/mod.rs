@@ -10,14 +10,13 @@ use itertools::{Itertools, izip};
 use serde::{Deserialize, Serialize};
 pub use tensors::{is_checkpoint, shard_of};
 
-use crate::{diagnostics::DEAD_BELOW, experiment::Edits};
+use crate::{
+    experiment::Setting,
+    record::{LARGEST_HALF, Metric, Moments, SMALL_SCALE, dead_share, is_dead},
+};
 
-/// The largest number that half precision holds.
-pub const LARGEST_HALF: f32 = 65_504.0;
 /// PyTorch's default. A checkpoint does not record it.
 pub const DEFAULT_EPS: f64 = 1e-5;
-/// A scale smaller than this counts as near 0.
-pub const SMALL_SCALE: f32 = 1e-3;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct BnLayer {
@@ -39,28 +38,16 @@ pub struct Model {
     pub notes: Vec<String>,
     pub eps: f64,
     /// Present for this app's own weights: the keys that they were saved under, if the file records them.
-    pub network: Option<Edits>,
+    pub network: Option<Vec<Setting>>,
     /// Whether `python/estimate_shift.py` measured its statistics, which makes it the truth in a comparison.
     pub is_measured: bool,
 }
 
-/// What is wrong in one layer. The counts are of channels.
-pub struct Health {
-    /// These three are unknown where the file lacks the scale or the shift that they rest on.
-    pub mean_firing: Option<f64>,
-    pub dead: Option<usize>,
-    pub small_scales: Option<usize>,
-    pub tiny_variances: usize,
-    pub huge_variances: usize,
-    /// Whether the estimates are still the 0 and 1 that they start as.
-    pub was_never_updated: bool,
-    /// With a value that is not finite, or a negative variance. The other figures leave them out.
-    pub broken: usize,
-    pub statdiff: f64,
-}
-
-fn mean(values: &[f64]) -> f64 {
-    values.iter().sum::<f64>() / values.len() as f64
+fn moments_of(channels: &[[f64; 4]]) -> Moments {
+    Moments {
+        mean: channels.iter().map(|[mean, ..]| *mean).collect(),
+        deviation: channels.iter().map(|[_, variance, ..]| variance.sqrt()).collect(),
+    }
 }
 
 impl BnLayer {
@@ -83,36 +70,40 @@ impl BnLayer {
         self.channels().flatten().map(share).collect()
     }
 
-    pub fn health(&self, eps: f64) -> Health {
-        let (sound, firing) = (self.channels().flatten().collect_vec(), self.firing(eps));
-        let means = sound.iter().map(|[mean, ..]| *mean).collect_vec();
-        let deviations = sound.iter().map(|[_, variance, ..]| variance.max(eps).sqrt()).collect_vec();
-        let centre = mean(&means);
-        let is_known = !self.scale.is_empty() && !self.shift.is_empty();
-        let small_scales = sound.iter().filter(|[_, _, scale, _]| scale.abs() < f64::from(SMALL_SCALE)).count();
-        Health {
-            mean_firing: is_known.then(|| mean(&firing)),
-            dead: is_known.then(|| firing.iter().filter(|share| **share < DEAD_BELOW).count()),
-            small_scales: (!self.scale.is_empty()).then_some(small_scales),
-            tiny_variances: sound.iter().filter(|[_, variance, ..]| *variance < eps).count(),
-            huge_variances: self.variance.iter().filter(|variance| **variance > LARGEST_HALF).count(),
-            was_never_updated: self.mean.iter().all(|mean| *mean == 0.0)
-                && self.variance.iter().all(|variance| *variance == 1.0),
-            broken: self.mean.len() - sound.len(),
-            statdiff: mean(&means.iter().map(|mean| (mean - centre).powi(2)).collect_vec()).sqrt() / mean(&deviations),
+    /// Channels that are not sound are counted, and left out of the rest. What rests on a tensor that the file lacks is absent.
+    fn metrics(&self, truth: Option<&Self>, eps: f64) -> Vec<(Metric, f64)> {
+        let sound = self.channels().flatten().collect_vec();
+        let count = |test: &dyn Fn(&[f64; 4]) -> bool| sound.iter().filter(|channel| test(channel)).count() as f64;
+        let is_blank =
+            self.mean.iter().all(|mean| *mean == 0.0) && self.variance.iter().all(|variance| *variance == 1.0);
+        let mut metrics = vec![
+            (Metric::StatDiffInput, moments_of(&sound).statdiff(sound.len(), eps)),
+            (Metric::TinyVariances, count(&|[_, variance, ..]| *variance < eps)),
+            (Metric::HugeVariances, self.variance.iter().filter(|variance| **variance > LARGEST_HALF).count() as f64),
+            (Metric::BrokenChannels, (self.mean.len() - sound.len()) as f64),
+            (Metric::NeverUpdated, is_blank.into()),
+        ];
+        if !self.scale.is_empty() {
+            metrics.push((Metric::SmallScales, count(&|[_, _, scale, _]| scale.abs() < SMALL_SCALE.into())));
         }
-    }
-
-    /// The three forms of [`crate::diagnostics::Metric::ESM`], with the other layer's estimates as the truth.
-    pub fn shift_from(&self, truth: &Self, eps: f64) -> [f64; 3] {
-        let (mut sums, mut count) = ([0.0; 3], 0.0);
-        for (estimate, truth) in self.channels().zip(truth.channels()).filter_map(|(own, truth)| own.zip(truth)) {
-            let (of_mean, of_deviation) =
-                ((estimate[0] - truth[0]).powi(2), (estimate[1].sqrt() - truth[1].sqrt()).powi(2));
-            sums = [sums[0] + of_mean, sums[1] + of_deviation, sums[2] + (of_mean + of_deviation) / truth[1].max(eps)];
-            count += 1.0;
+        if !self.scale.is_empty() && !self.shift.is_empty() {
+            let firing = ndarray::Array1::from(self.firing(eps));
+            metrics.extend([
+                (Metric::MeanFiring, firing.mean().unwrap_or(f64::NAN)),
+                (Metric::DeadChannels, firing.iter().filter(|share| is_dead(**share as f32)).count() as f64),
+                (Metric::DeadFraction, dead_share(&firing)),
+            ]);
         }
-        [sums[0], sums[1], sums[2] / count].map(f64::sqrt)
+        if let Some(truth) = truth {
+            let (own, truth): (Vec<_>, Vec<_>) =
+                self.channels().zip(truth.channels()).filter_map(|(own, truth)| own.zip(truth)).unzip();
+            metrics.extend(Metric::ESM.into_iter().zip(moments_of(&truth).shift_of(
+                &moments_of(&own),
+                &(0..own.len()),
+                eps,
+            )));
+        }
+        metrics
     }
 }
 

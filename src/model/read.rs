@@ -37,7 +37,7 @@ impl Model {
                     .find(|key| tensors.count(key) == Some(channels));
                 key.map_or(Ok(Vec::new()), |key| tensors.read(&key).with_context(|| format!("`{}`", excerpt(&key))))
             };
-            // BCN keeps its batch stage's affine step under other names.
+            // BCN keeps its batch transform's affine step under other names.
             let layer = BnLayer {
                 name: prefix.trim_end_matches('.').to_owned(),
                 mean: first_of(&["running_mean"])?,

@@ -5,7 +5,7 @@ use super::{
     forward::TunedConv,
     layout::{SLOPE_ROWS, SUM_ROWS},
     parameters::BLOCK,
-    plan::Planner,
+    planner::Planner,
 };
 use crate::experiment::Optimizer;
 
@@ -29,8 +29,12 @@ impl Planner<'_> {
         for (position, layer) in self.net.layers.iter().enumerate().rev() {
             let above = output_gradients[position].expect("every layer's output is used");
             let gradient = self.through_normalizer(position, pass, above, ops);
-            match layer.skip {
-                Some(source) => output_gradients[source] = Some(above),
+            match layer.skip.map(|source| &mut output_gradients[source]) {
+                Some(first @ None) => *first = Some(above),
+                Some(Some(total)) => {
+                    ops.push(Op::new(Kernel::Add, samples, &[above], &[*total]));
+                    self.buffers.give_back(above);
+                }
                 None => self.buffers.give_back(above),
             }
 
@@ -62,7 +66,7 @@ impl Planner<'_> {
             [SUM_ROWS, SLOPE_ROWS].map(|rows| self.buffers.borrow(planes, rows * shape.pitch));
         ops.extend(self.dropout(position, samples, above));
         let [values, output, above] = [own.values[0], own.output[0], above].map(|slice| slice.stacked(own.stack));
-        let kernel = Kernel::ReduceGrad { shape, relu: self.net.layers[position].is_main() };
+        let kernel = Kernel::ReduceGrad { shape, relu: self.net.layers[position].has_relu };
         ops.push(Op::new(kernel, planes, &[values, own.moments, output], &[above, sums]));
         let reads = [own.moments, sums, self.parameters.values.at(extent), own.coefficients];
         let writes = [own.work, slopes, self.parameters.gradients.at(extent)];

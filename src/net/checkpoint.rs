@@ -11,7 +11,7 @@ use safetensors::{Dtype, SafeTensors, tensor::TensorView};
 use super::{Architecture, Owner, Role, TensorKey, Weights};
 use crate::{
     data::name_without_folder,
-    experiment::{Edits, Key, Settings, edit, is_built_in, read_link, write_link},
+    experiment::{Key, Setting, Settings, is_built_in, read_link, write_link},
     norm::Affine,
     spelling::{excerpt, some_of},
 };
@@ -19,37 +19,38 @@ use crate::{
 /// Where a file's metadata holds the [`NETWORK_KEYS`] that it was saved under, as a link.
 pub const NETWORK_NOTE: &str = "normscope.network";
 /// What decides the function that a set of weights computes.
-pub const NETWORK_KEYS: [&str; 12] = [
-    "net",
-    "widths",
-    "blocks",
-    "stem_stride",
-    "cardinality",
-    "norm",
-    "shortcut_norm",
-    "xbn",
-    "xbn_norm",
-    "xbn_every",
-    "xbn_stages",
-    "eps",
+pub const NETWORK_KEYS: [Key; 12] = [
+    Key::Net,
+    Key::Widths,
+    Key::Blocks,
+    Key::StemStride,
+    Key::Cardinality,
+    Key::Norm,
+    Key::ShortcutNorm,
+    Key::Xbn,
+    Key::XbnNorm,
+    Key::XbnEvery,
+    Key::XbnStages,
+    Key::Eps,
 ];
 
 /// Those, and the images that it was meant for and is standardized by.
-fn saved_keys() -> impl Iterator<Item = &'static str> {
-    NETWORK_KEYS.into_iter().chain(["data", "image_size", "train_size"])
+fn saved_keys() -> impl Iterator<Item = Key> {
+    NETWORK_KEYS.into_iter().chain([Key::Data, Key::ImageSize, Key::TrainSize])
 }
 
-fn network_of(settings: &Settings) -> Edits {
+fn network_of(settings: &Settings) -> Vec<Setting> {
     // The user's folders stay out of it.
     let data = if is_built_in(&settings.data) { settings.data.clone() } else { name_without_folder(&settings.data) };
     let settings = Settings { data, ..settings.clone() };
-    saved_keys().map(|name| edit(name, Key::find(name).expect("they are keys").text(&settings))).collect()
+    saved_keys().map(|key| settings.get(key)).collect()
 }
 
 /// The keys in a file's [`NETWORK_NOTE`], which may have been written by anyone.
-pub fn network_in(note: &str) -> Result<Edits> {
-    let edits = read_link(note)?.into_iter().filter(|(key, _)| saved_keys().contains(key.as_str())).collect_vec();
-    Settings::default().edited(&edits).context("its metadata").map(|_| edits)
+pub fn network_in(note: &str) -> Result<Vec<Setting>> {
+    let edits =
+        read_link(note)?.into_iter().filter(|(name, _)| saved_keys().any(|key| key.name() == name)).collect_vec();
+    Setting::parse_all(&edits).context("its metadata")
 }
 
 /// How the network that a file was saved from differs from this one, as far as the file tells.
@@ -58,29 +59,29 @@ pub fn difference_from_saved(bytes: &[u8], net: &Architecture, settings: &Settin
     let Some(note) = header.metadata().as_ref().and_then(|notes| notes.get(NETWORK_NOTE)) else {
         let has = |owner, role| header.info(&name((owner, role), true)).is_some();
         let differs = |layer: &&super::Layer| {
-            let stages = &layer.description.stages;
+            let transforms = &layer.description.transforms;
             has(layer.owner, Role::RunningMean) != layer.description.estimated_channels().is_some()
                 || has(layer.owner, Role::MeanLogits) != layer.description.switch().is_some()
-                || has(layer.owner, Role::Scale) != stages.iter().any(|stage| matches!(stage.affine, Affine::Group(_)))
+                || has(layer.owner, Role::Scale)
+                    != transforms.iter().any(|transform| matches!(transform.affine, Affine::Group(_)))
         };
         let layers = net.layers.iter().filter(differs).map(|layer| layer.owner.to_string()).collect_vec();
         return (!layers.is_empty())
             .then(|| format!("was saved under other normalizers than this run has in {}", some_of(&layers)));
     };
-    let saved = Settings::default().edited(&network_in(note).ok()?).ok()?;
+    let saved = Settings::default().with(&network_in(note).ok()?);
     // Two lists can spell the same normalizers.
     let norms = |settings| {
         Architecture::outline(settings).ok().map(|net| net.layers.iter().map(|layer| layer.norm).collect_vec())
     };
     let has_same_norms = norms(&saved).is_some() && norms(&saved) == norms(settings);
-    let is_moot = |key: &str| has_same_norms && (key.ends_with("norm") || key.starts_with("xbn"));
-    let pairs = network_of(&saved)
-        .into_iter()
-        .zip(network_of(settings))
-        .filter(|(saved, own)| saved != own && !is_moot(&saved.0));
-    let (saved, own): (Edits, Edits) = pairs.unzip();
-    let list = |edits: &Edits| {
-        edits.iter().map(|(key, value)| format!("{key} {}", if value.is_empty() { "none" } else { value })).join(", ")
+    let differs =
+        |(saved, own): &(Setting, Setting)| saved != own && !(has_same_norms && saved.key().places_normalizers());
+    let (saved, own): (Vec<_>, Vec<_>) =
+        network_of(&saved).into_iter().zip(network_of(settings)).filter(differs).unzip();
+    let list = |values: &[Setting]| {
+        let edits = values.iter().map(Setting::to_edit);
+        edits.map(|(key, text)| format!("{key} {}", if text.is_empty() { "none" } else { &text })).join(", ")
     };
     (!saved.is_empty()).then(|| format!("was saved with {}, and this run has {}", list(&saved), list(&own)))
 }
@@ -93,7 +94,7 @@ fn prefix(owner: Owner) -> String {
     }
 }
 
-/// In a BCN layer, `weight` and `bias` are the groups', and the channels' belong to the batch stage.
+/// In a BCN layer, `weight` and `bias` are the groups', and the channels' belong to the batch transform.
 fn name((owner, role): TensorKey, is_bcn: bool) -> String {
     let suffix = match role {
         Role::Filter if owner == Owner::Head => "weight",
@@ -127,7 +128,8 @@ impl Weights {
             views
                 .push((name(*key, is_bcn), TensorView::new(Dtype::F32, shape.to_vec(), bytemuck::cast_slice(values))?));
         }
-        let notes = [(NETWORK_NOTE.to_owned(), write_link(&network_of(settings)))];
+        let notes =
+            [(NETWORK_NOTE.to_owned(), write_link(&network_of(settings).iter().map(Setting::to_edit).collect_vec()))];
         Ok(safetensors::serialize(views, Some(notes.into()))?)
     }
 
@@ -192,7 +194,7 @@ pub fn floats(kind: Dtype, data: &[u8]) -> Result<Vec<f32>> {
     })
 }
 
-/// A name that tells every role apart, for saved labs: the channels' affine step is always called the batch stage's.
+/// A name that tells every role apart, for saved labs: the channels' affine step is always called the batch transform's.
 pub fn key_name(key: TensorKey) -> String {
     name(key, true)
 }

@@ -6,8 +6,8 @@ use itertools::Itertools;
 
 use super::{
     Conv, Head, Kernel, Normalize, Op, Shape, Slice,
-    layout::{COEFFICIENT_ROWS, MOMENT_ROWS, SCORE_FLOATS, SUMMARY_ROWS, stage_table},
-    plan::Planner,
+    layout::{COEFFICIENT_ROWS, MOMENT_ROWS, SCORE_FLOATS, SUMMARY_ROWS, transform_table},
+    planner::Planner,
 };
 use crate::norm::{Description, Mode, Source};
 
@@ -159,7 +159,7 @@ impl Planner<'_> {
             eps: self.settings.eps as f32,
             stat_momentum: self.settings.stat_momentum as f32,
         };
-        let tables = stage_table(&normalize.description, normalize.description.stages.len());
+        let tables = transform_table(&normalize.description, normalize.description.transforms.len());
         let [moments, work, coefficients] = [MOMENT_ROWS, tables, COEFFICIENT_ROWS]
             .map(|rows| self.buffers.borrow(samples / stack, rows * shape.pitch));
         let [values, output] = [(); 2]
@@ -183,7 +183,7 @@ impl Planner<'_> {
         for (index, shard) in input.shards.iter().enumerate() {
             // Without a skip the operand is never read, but a shader needs something bound.
             let skip = layer.skip.map_or(values[index], |source| earlier[source].output[index]);
-            let kernel = Kernel::Apply { shape: stacked, relu: layer.is_main(), skip: layer.skip.is_some() };
+            let kernel = Kernel::Apply { shape: stacked, relu: layer.has_relu, skip: layer.skip.is_some() };
             let planes = shard.start / stack..shard.end / stack;
             let reads = [values[index].stacked(stack), coefficients.samples(&planes), skip.stacked(stack)];
             ops.push(Op::new(kernel, planes.len(), &reads, &[output[index].stacked(stack)]));

@@ -22,7 +22,7 @@ constants! {
     /// Per sample: m, A, p and q, where dx = A dy + p (x - m) + q.
     SLOPE_ROWS = 4;
 
-    /// A normalizer's parameters are a scale row and a shift row for each of two stages, then the logits.
+    /// A normalizer's parameters are a scale row and a shift row for each of two transforms, then the logits.
     AFFINE_ROWS = 4;
     /// The logits of the means come first; those of the variances start here.
     VARIANCE_LOGITS = 4;
@@ -37,13 +37,13 @@ constants! {
     SPREAD_GRAD = 4;
     /// Backward only: two tables of terms on their way into a sum.
     SPARE = 5;
-    FIRST_STAGE = 7;
-    /// Each stage then keeps its input's A, its reciprocal deviation r and its mixed deviation d,
-    STAGE_GAIN = 0;
-    STAGE_RECIPROCAL = 1;
-    STAGE_DEVIATION = 2;
+    FIRST_TRANSFORM = 7;
+    /// Each transform then keeps its input's A, its reciprocal deviation r and its mixed deviation d,
+    TRANSFORM_GAIN = 0;
+    TRANSFORM_RECIPROCAL = 1;
+    TRANSFORM_DEVIATION = 2;
     /// and for each pool the deviation D from the pool's mean and the pool's variance V.
-    STAGE_POOLS = 3;
+    TRANSFORM_POOLS = 3;
 
     /// A summary has one row each, over all samples, for the moments of the normalizer's input,
     INPUT_MEAN = 0;
@@ -84,7 +84,11 @@ pub fn logits_at(shape: Shape, moment: usize) -> usize {
     AFFINE_ROWS * shape.pitch + moment * VARIANCE_LOGITS
 }
 
-/// The first work table of a stage; one past the last stage gives the number of tables.
-pub fn stage_table(description: &Description, stage: usize) -> usize {
-    FIRST_STAGE + description.stages[..stage].iter().map(|stage| STAGE_POOLS + 2 * stage.pools.len()).sum::<usize>()
+/// The first work table of a transform; one past the last transform gives the number of tables.
+pub fn transform_table(description: &Description, transform: usize) -> usize {
+    FIRST_TRANSFORM
+        + description.transforms[..transform]
+            .iter()
+            .map(|transform| TRANSFORM_POOLS + 2 * transform.pools.len())
+            .sum::<usize>()
 }

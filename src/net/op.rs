@@ -151,6 +151,8 @@ pub enum Kernel {
     WeightGrad(Conv),
     /// `partials, weights -> weight gradients`
     FilterGrad { conv: Conv, standardize: bool, partials: usize },
+    /// `gradient -> total`, for a tensor that several sums read.
+    Add,
     /// `gradients, controls -> total`
     Accumulate { weight: f32 },
     /// `gradients, rates, tensors, controls -> parameters, first moments, second moments`

@@ -126,7 +126,7 @@ fn locate(role: Role, layer: &super::Layer, extents: LayerExtents) -> (usize, Ve
         Role::MeanLogits => extents.norm.0 + logits_at(conv.output, 0),
         Role::VarianceLogits => extents.norm.0 + logits_at(conv.output, 1),
         _ => {
-            let mut rows = layer.description.stages.iter().flat_map(|stage| Role::of_affine(stage.affine));
+            let mut rows = layer.description.transforms.iter().flat_map(|transform| Role::of_affine(transform.affine));
             extents.norm.0 + pitch * rows.position(|row| row == role).expect("the other roles are affine")
         }
     };

@@ -3,10 +3,11 @@
 use anyhow::{Result, ensure};
 
 use super::{
-    Architecture, Conv, Op, Parameters, Pass, Slice,
+    Architecture, Op, Parameters, Pass, Slice,
     buffers::Buffers,
     forward::Purpose,
-    layout::{CORRECTIONS, stage_table},
+    layout::{CORRECTIONS, transform_table},
+    planner::{Planner, Target},
 };
 use crate::{
     data::InputLayout,
@@ -17,27 +18,6 @@ use crate::{
 /// The probe images that the inspector and the percentiles look at.
 const WATCHED_IMAGES: usize = 32;
 const GIB: f64 = (1u64 << 30) as f64;
-
-/// What a backend asks of a plan.
-#[derive(Clone, Copy)]
-pub struct Target {
-    /// Channels are padded to a multiple of this.
-    pub lanes: usize,
-    /// The same for the images, which have too few channels to pad further than a kernel needs.
-    pub image_lanes: usize,
-    /// The size of the largest buffer.
-    pub most_floats: usize,
-    /// Chooses how to convolve this many samples, for learning or only forward.
-    pub tune: fn(&Conv, usize, bool) -> Tuning,
-    /// Refuses an operation that the backend cannot do rightly.
-    pub admit: fn(&Op) -> Result<()>,
-}
-
-#[derive(Clone, Copy)]
-pub struct Tuning {
-    pub winograd: bool,
-    pub chunk: usize,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ProgramId {
@@ -74,15 +54,6 @@ pub struct Plan {
     pub watch: Option<Pass>,
 }
 
-pub(super) struct Planner<'a> {
-    pub net: &'a Architecture,
-    pub settings: &'a Settings,
-    pub target: Target,
-    pub buffers: Buffers,
-    pub parameters: Parameters,
-    pub controls: Slice,
-}
-
 impl Plan {
     /// What all the runs in training at one time may take together.
     pub const MEMORY_BUDGET: f64 = if cfg!(target_pointer_width = "32") { 2.0 * GIB } else { 8.0 * GIB };
@@ -92,7 +63,7 @@ impl Plan {
         let (mut weights, mut kept, mut largest) = (net.output().channels as f64 * net.classes as f64, 0.0, 0.0f64);
         for layer in &net.layers {
             let (conv, output) = (&layer.conv, layer.conv.output.padded(16));
-            let tables = 12 + stage_table(&layer.description, layer.description.stages.len());
+            let tables = 12 + transform_table(&layer.description, layer.description.transforms.len());
             let sample = (2.0 * output.pixels() as f64 + tables as f64) * output.pitch as f64;
             weights += conv.taps() as f64 * conv.input.padded(4).pitch as f64 * output.pitch as f64;
             kept += sample;

@@ -86,10 +86,11 @@ impl Layer {
     fn tensor_shapes(&self) -> Vec<(Role, Vec<usize>)> {
         let (conv, channels) = (&self.conv, self.conv.output.channels);
         let mut shapes = vec![(Role::Filter, vec![channels, conv.group_inputs(), conv.kernel, conv.kernel])];
-        for stage in &self.description.stages {
-            shapes.extend(Role::of_affine(stage.affine).map(|role| (role, vec![channels / stage.affine_span()])));
-            if stage.switched {
-                shapes.extend([Role::MeanLogits, Role::VarianceLogits].map(|role| (role, vec![stage.pools.len()])));
+        for transform in &self.description.transforms {
+            shapes
+                .extend(Role::of_affine(transform.affine).map(|role| (role, vec![channels / transform.affine_span()])));
+            if transform.switched {
+                shapes.extend([Role::MeanLogits, Role::VarianceLogits].map(|role| (role, vec![transform.pools.len()])));
             }
         }
         // Every layer tracks estimates, so that one which becomes BN has them.
@@ -113,7 +114,7 @@ impl Weights {
     /// The tensors that `net` needs: kept where role and shape remain, and at their initial values where new.
     pub fn fitted_to(mut self, net: &Architecture, settings: &Settings) -> Self {
         let last_scale =
-            |layer: &Layer| Some((layer.owner, Role::of_affine(layer.description.stages.last()?.affine)[0]));
+            |layer: &Layer| Some((layer.owner, Role::of_affine(layer.description.transforms.last()?.affine)[0]));
         let block_ends = net.layers.iter().filter(|layer| layer.skip.is_some());
         // Only at the start: a zero scale that a swap brought in would silence a trained block.
         let starts_at_zero = settings.zero_init_residual && self.tensors.is_empty();

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::description::{Affine, Description, Pool, Source, Stage, Tracking};
+use super::description::{Affine, Description, Pool, Source, Tracking, Transform};
 use crate::spelling::{excerpt, fold, nearest};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -97,24 +97,27 @@ impl Norm {
         let (instance, layer) = (pool(Source::Group(1)), pool(Source::Group(channels)));
         let batch = pool(Source::Batch(usize::MAX));
         let group_size = channels / self.count;
-        let group = Stage::new([pool(Source::Group(group_size))]);
-        let group_after_batch = Stage { affine: Affine::Group(group_size), ..group.clone() };
-        let stages = match self.kind {
-            Kind::None => vec![Stage::new([])],
-            Kind::Batch => vec![Stage::new([batch])],
-            Kind::Layer => vec![Stage::new([layer])],
-            Kind::Instance => vec![Stage::new([instance])],
+        let group = Transform::new([pool(Source::Group(group_size))]);
+        let group_after_batch = Transform { affine: Affine::Group(group_size), ..group.clone() };
+        let transforms = match self.kind {
+            Kind::None => vec![Transform::new([])],
+            Kind::Batch => vec![Transform::new([batch])],
+            Kind::Layer => vec![Transform::new([layer])],
+            Kind::Instance => vec![Transform::new([instance])],
             Kind::Group => vec![group],
-            Kind::Switch => vec![Stage { switched: true, ..Stage::new([instance, layer, batch]) }],
-            Kind::SwitchMicro => vec![Stage { switched: true, ..Stage::new([instance, layer]) }],
-            Kind::BatchChannel => vec![Stage::new([batch]), group_after_batch],
-            Kind::BatchChannelMicro => vec![Stage::new([pool(Source::Estimates)]), group_after_batch],
-            Kind::Fixed => vec![Stage { affine: Affine::Target, ..Stage::new([batch]) }, Stage::new([])],
-            Kind::Ghost => vec![Stage::new([pool(Source::Batch(self.count))])],
-            Kind::Rms => vec![Stage { centred: false, ..Stage::new([layer]) }],
+            Kind::Switch => vec![Transform { switched: true, ..Transform::new([instance, layer, batch]) }],
+            Kind::SwitchMicro => vec![Transform { switched: true, ..Transform::new([instance, layer]) }],
+            Kind::BatchChannel => vec![Transform::new([batch]), group_after_batch],
+            Kind::BatchChannelMicro => vec![Transform::new([pool(Source::Estimates)]), group_after_batch],
+            Kind::Fixed => vec![Transform { affine: Affine::Target, ..Transform::new([batch]) }, Transform::new([])],
+            Kind::Ghost => vec![Transform::new([pool(Source::Batch(self.count))])],
+            Kind::Rms => vec![Transform { centred: false, ..Transform::new([layer]) }],
             Kind::InstanceBatch => {
                 let half = channels / 2;
-                vec![Stage::new([Pool { channels: 0..half, ..instance }, Pool { channels: half..channels, ..batch }])]
+                vec![Transform::new([
+                    Pool { channels: 0..half, ..instance },
+                    Pool { channels: half..channels, ..batch },
+                ])]
             }
         };
         let tracking = match self.kind {
@@ -122,7 +125,7 @@ impl Norm {
             Kind::BatchChannelMicro => Tracking::AboutEstimate,
             _ => Tracking::Unbiased,
         };
-        Ok(Description { stages, tracking })
+        Ok(Description { transforms, tracking })
     }
 
     /// The name shown on screen, such as `GN:4+WS`.

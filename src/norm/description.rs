@@ -1,6 +1,6 @@
 //! The vocabulary that both backends interpret.
 //!
-//! A normalizer is one or two stages. Each stage standardizes by a mixture of pools of the
+//! A normalizer is one or two transforms. Each transform standardizes by a mixture of pools of the
 //! (sample, channel) table of means and variances, then scales and shifts.
 
 use std::ops::Range;
@@ -36,8 +36,8 @@ pub enum Affine {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Stage {
-    /// With no pools, the stage is its affine step alone.
+pub struct Transform {
+    /// With no pools, the transform is its affine step alone.
     pub pools: Vec<Pool>,
     /// Whether two learned softmaxes mix the pools. Otherwise each channel has one pool.
     pub switched: bool,
@@ -45,7 +45,7 @@ pub struct Stage {
     pub affine: Affine,
 }
 
-impl Stage {
+impl Transform {
     pub const MOST_POOLS: usize = 3;
 
     pub(super) fn new<const POOLS: usize>(pools: [Pool; POOLS]) -> Self {
@@ -81,26 +81,26 @@ pub enum Mode {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Description {
-    pub stages: Vec<Stage>,
+    pub transforms: Vec<Transform>,
     pub tracking: Tracking,
 }
 
 impl Description {
-    pub const MOST_STAGES: usize = 2;
+    pub const MOST_TRANSFORMS: usize = 2;
 
     /// The parameters' rows and the shaders' arguments have room for only so much.
     pub fn check_size(&self) -> Result<()> {
         ensure!(
-            self.stages.len() <= Self::MOST_STAGES
-                && self.stages.iter().all(|stage| stage.pools.len() <= Stage::MOST_POOLS),
-            "a normalizer has at most {} stages of {} pools",
-            Self::MOST_STAGES,
-            Stage::MOST_POOLS
+            self.transforms.len() <= Self::MOST_TRANSFORMS
+                && self.transforms.iter().all(|transform| transform.pools.len() <= Transform::MOST_POOLS),
+            "a normalizer has at most {} transforms of {} pools",
+            Self::MOST_TRANSFORMS,
+            Transform::MOST_POOLS
         );
         Ok(())
     }
     pub fn pools(&self) -> impl Iterator<Item = &Pool> {
-        self.stages.iter().flat_map(|stage| &stage.pools)
+        self.transforms.iter().flat_map(|transform| &transform.pools)
     }
 
     /// The channels that use running estimates at test time, if any do.
@@ -108,36 +108,36 @@ impl Description {
         self.pools().find(|pool| !matches!(pool.source, Source::Group(_))).map(|pool| pool.channels.clone())
     }
 
-    /// The size of the layer's own groups, where its last stage has just one way to group channels.
+    /// The size of the layer's own groups, where its last transform has just one way to group channels.
     pub fn group_size(&self) -> Option<usize> {
-        match self.stages.last()?.pools[..] {
+        match self.transforms.last()?.pools[..] {
             [Pool { source: Source::Group(size), .. }] => Some(size),
             _ => None,
         }
     }
 
-    pub fn switch(&self) -> Option<&Stage> {
-        self.stages.iter().find(|stage| stage.switched)
+    pub fn switch(&self) -> Option<&Transform> {
+        self.transforms.iter().find(|transform| transform.switched)
     }
 
     /// How many values stand behind the smallest statistic, for planes of `pixels` values.
     /// A switch can move away from its smaller pools, so its largest counts.
     pub fn values_per_statistic(&self, batch: usize, pixels: usize) -> Option<usize> {
-        let of_stage = |stage: &Stage| {
+        let of_transform = |transform: &Transform| {
             let sizes =
-                stage.pools.iter().filter(|pool| !pool.channels.is_empty()).filter_map(|pool| match pool.source {
+                transform.pools.iter().filter(|pool| !pool.channels.is_empty()).filter_map(|pool| match pool.source {
                     Source::Group(size) => Some(size.saturating_mul(pixels)),
                     Source::Batch(most) => Some(most.min(batch).saturating_mul(pixels)),
                     Source::Estimates => None,
                 });
-            if stage.switched { sizes.max() } else { sizes.min() }
+            if transform.switched { sizes.max() } else { sizes.min() }
         };
-        self.stages.iter().filter_map(of_stage).min()
+        self.transforms.iter().filter_map(of_transform).min()
     }
 
     pub fn in_mode(&self, mode: Mode, samples: usize, track: bool) -> Self {
         let mut adapted = self.clone();
-        for pool in adapted.stages.iter_mut().flat_map(|stage| &mut stage.pools) {
+        for pool in adapted.transforms.iter_mut().flat_map(|transform| &mut transform.pools) {
             pool.source = match (pool.source, mode) {
                 (Source::Group(size), _) => Source::Group(size),
                 (_, Mode::Exact) => Source::Batch(samples),

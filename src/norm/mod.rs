@@ -4,4 +4,4 @@ mod catalog;
 mod description;
 
 pub use catalog::{CATALOG, Count, Entry, Kind, Norm};
-pub use description::{Affine, Description, Mode, Pool, Source, Stage, Tracking, softmax};
+pub use description::{Affine, Description, Mode, Pool, Source, Tracking, Transform, softmax};

@@ -1,14 +1,14 @@
 //! Estimation shift by depth and over time.
 
-use super::{Axis, Card, Dash, Lineup, Mark, Pen, Scale, Series, Swatch, series::means};
+use super::{Axis, Card, Coloring, Dash, Mark, Pen, Scale, Series, ShownRuns, Swatch, series::means};
 use crate::{
-    diagnostics::Metric,
     findings::{Topic, everywhere},
     norm::Kind,
+    record::Metric,
 };
 
-pub fn card(lineup: &Lineup<'_>) -> Card {
-    let (form, palette, lead) = (lineup.choices.esm_form(), lineup.palette, lineup.focus().lead());
+pub fn card(shown: &ShownRuns<'_>) -> Card {
+    let (form, palette, lead) = (shown.choices.esm_form(), shown.palette, shown.focus().lead());
     let (title, credit, reading) = [
         (
             "ESM of the mean",
@@ -33,26 +33,24 @@ pub fn card(lineup: &Lineup<'_>) -> Card {
         reading
     };
     let card = Card::new(Topic::Esm, "Estimation shift", credit, reading);
-    if !lineup.any_layer_has(Metric::EsmMu) {
+    if !shown.any_layer_has(Metric::EsmMu) {
         return card.vacant(
             "No layer uses running estimates, so none can be wrong.",
             Some(("Use BN in every layer", everywhere(Kind::Batch.into()))),
         );
     }
-    let mut by_depth = lineup.layer_figure(if lineup.choices.esm_log {
+    let mut by_depth = shown.layer_figure(if shown.choices.esm_log {
         Axis::new(title, Scale::Log, &[])
     } else {
         Axis::new(title, Scale::Linear, &[0.0])
     });
     // The floor and the shading belong to one run: of those with estimates, the one with the most batch-free layers.
-    let floors =
-        lineup.shown().chain([lineup.focus()]).map(|series| (series, series.by_layer(Metric::ESM_FLOOR[form])));
-    let depth = |series: &Series<'_>| series.lead().probe.map_or(0, |probe| probe.norms.len());
+    let floors = shown.shown().chain([shown.focus()]).map(|series| (series, series.by_layer(Metric::ESM_FLOOR[form])));
+    let depth = |series: &Series<'_>| series.lead().probe.map_or(0, |probe| probe.sites.len());
     let chosen = floors
         .filter(|(_, floor)| !floor.is_empty())
         .max_by_key(|(series, floor)| depth(series).saturating_sub(floor.len()));
-    let ((subject, floor), shade) =
-        (chosen.unwrap_or((lineup.focus(), Vec::new())), palette.muted.gamma_multiply(0.13));
+    let ((subject, floor), shade) = (chosen.unwrap_or((shown.focus(), Vec::new())), palette.muted.gamma_multiply(0.13));
     let batch_free = (1..=depth(subject) as u16).map(f64::from).filter(|layer| floor.iter().all(|(x, _)| x != layer));
     let shades: Vec<Mark> =
         batch_free.map(|layer| Mark::Shade { x: [layer - 0.5, layer + 0.5], color: shade }).collect();
@@ -63,25 +61,25 @@ pub fn card(lineup: &Lineup<'_>) -> Card {
         points: means(&floor),
         pen: Pen::new(palette.good, 1.2).with(Dash::Dotted),
     });
-    by_depth.marks.extend(lineup.layer_lines(Metric::ESM_OWN[form], Dash::Dashed));
-    by_depth.marks.extend(lineup.layer_lines(Metric::ESM[form], Dash::Solid));
+    by_depth.marks.extend(shown.layer_lines(Metric::ESM_OWN[form], Dash::Dashed));
+    by_depth.marks.extend(shown.layer_lines(Metric::ESM[form], Dash::Solid));
     let card = card
         .key(Swatch::Line(Pen::new(palette.text, 1.8)), "total")
         .key(Swatch::Line(Pen::new(palette.muted, 1.2).with(Dash::Dashed)), "own part")
-        .key(lineup.healthy_key(), "healthy: probe noise");
+        .key(shown.healthy_key(), "healthy: probe noise");
     let card = if any_batch_free {
-        card.key(Swatch::Fill(palette.muted.gamma_multiply(0.25)), lineup.title_of("batch-free", subject))
+        card.key(Swatch::Fill(palette.muted.gamma_multiply(0.25)), shown.title_of("batch-free", subject))
     } else {
         card
     };
-    let mut over_time = lineup.layers_over_time(Metric::ESM[form], Axis::new(title, Scale::Log, &[]));
+    let mut over_time = shown.layers_over_time(Metric::ESM[form], Axis::new(title, Scale::Log, &[]));
     // The blank estimates of step 0 can be off by many powers of ten, which would flatten the steps that are averaged.
-    if lineup.choices.average_from.is_some_and(|from| from > 0) {
+    if shown.choices.average_from.is_some_and(|from| from > 0) {
         for mark in &mut over_time.marks {
             if let Mark::Line { points, .. } = mark {
                 points.retain(|[x, _]| *x > 0.0);
             }
         }
     }
-    card.showing([by_depth, over_time])
+    card.colored_by(Coloring::RunsOrNormalizers).showing([by_depth, over_time])
 }

@@ -178,6 +178,17 @@ pub struct Card {
     pub legend: Vec<(Swatch, String)>,
     pub figures: Vec<Figure>,
     pub vacancy: Option<Vacancy>,
+    /// What its colours stand for, beyond its own legend. The screen says that elsewhere, and an exported picture must too.
+    pub coloring: Coloring,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Coloring {
+    #[default]
+    Explained,
+    Runs,
+    /// Runs where there are several, and else the layers' normalizers.
+    RunsOrNormalizers,
 }
 
 impl Card {
@@ -188,6 +199,10 @@ impl Card {
     pub fn key(mut self, swatch: Swatch, label: impl Into<String>) -> Self {
         self.legend.push((swatch, label.into()));
         self
+    }
+
+    pub fn colored_by(self, coloring: Coloring) -> Self {
+        Self { coloring, ..self }
     }
 
     pub fn showing(self, figures: impl Into<Vec<Figure>>) -> Self {

@@ -2,52 +2,53 @@
 
 use itertools::Itertools;
 
-use super::{Axis, Block, Card, Dash, Figure, Lineup, Mark, Meaning, Pen, Scale, Swatch, number};
+use super::{Axis, Block, Card, Coloring, Dash, Figure, Mark, Meaning, Pen, Scale, ShownRuns, Swatch, number};
 use crate::{
-    diagnostics::{Channel, Inspection, Metric},
-    experiment::{Action, Measure, Value, edit},
+    experiment::{Measure, Setting},
     findings::Topic,
-    lab::Scope,
+    record::{Channel, Inspection, Metric, Scope},
 };
 
-pub fn gradients(lineup: &Lineup<'_>) -> Card {
+pub fn gradients(shown: &ShownRuns<'_>) -> Card {
     let reading = "The L2 norm of each convolution's gradient. A steep slope means it vanishes or explodes.";
     let card = Card::new(Topic::Gradients, "Gradient by depth", "", reading);
-    if !lineup.any_layer_has(Metric::GradNorm) {
+    if !shown.any_layer_has(Metric::GradNorm) {
         return card.vacant("There is no gradient until the next step.", None);
     }
     let axis = || Axis::new("gradient norm", Scale::Log, &[]);
-    let mut by_depth = lineup.layer_figure(axis());
-    by_depth.marks.extend(lineup.layer_lines(Metric::GradNorm, Dash::Solid));
-    Card { legend: lineup.norm_keys(), ..card }.showing([by_depth, lineup.layers_over_time(Metric::GradNorm, axis())])
+    let mut by_depth = shown.layer_figure(axis());
+    by_depth.marks.extend(shown.layer_lines(Metric::GradNorm, Dash::Solid));
+    Card { legend: shown.norm_keys(), ..card }
+        .colored_by(Coloring::Runs)
+        .showing([by_depth, shown.layers_over_time(Metric::GradNorm, axis())])
 }
 
-pub fn percentiles(lineup: &Lineup<'_>) -> Card {
+pub fn percentiles(shown: &ShownRuns<'_>) -> Card {
     let reading = "The spread of a convolution's output before it is normalized. Point at a layer to follow it.";
-    let (card, info) =
-        (Card::new(Topic::Percentiles, "Activation percentiles", "Wu and He", reading), lineup.focus().lead().info);
-    if !lineup.any_layer_has(Metric::Percentile1) {
-        let measure = [&info.settings.measure[..], &[Measure::Percentiles]].concat().show();
+    let card = Card::new(Topic::Percentiles, "Activation percentiles", "Wu and He", reading).colored_by(Coloring::Runs);
+    let info = shown.focus().lead().info;
+    if !shown.any_layer_has(Metric::Percentile1) {
+        let measure = [&info.settings.measure[..], &[Measure::Percentiles]].concat();
         return card.vacant(
             "Percentiles cost a further pass, so they are off.",
-            Some(("Measure them", Action::Set(vec![edit("measure", measure)]))),
+            Some(("Measure them", Setting::Measure(measure).into())),
         );
     }
-    let layer = lineup.choices.hovered_layer.unwrap_or(info.norms.len() as u16);
-    let mut figure = lineup.time_figure(Axis::new(format!("layer {layer}"), Scale::Linear, &[0.0]), false);
-    let (inner, outer) = (Pen::new(lineup.palette.text, 1.8), Pen::new(lineup.palette.text, 1.3).with(Dash::Dashed));
+    let layer = shown.choices.hovered_layer.unwrap_or(info.sites.len() as u16);
+    let mut figure = shown.time_figure(Axis::new(format!("layer {layer}"), Scale::Linear, &[0.0]), false);
+    let (inner, outer) = (Pen::new(shown.palette.text, 1.8), Pen::new(shown.palette.text, 1.3).with(Dash::Dashed));
     for (series, (metric, pen)) in
-        itertools::iproduct!(lineup.shown(), Metric::PERCENTILES.into_iter().zip([outer, inner, inner, outer]))
+        itertools::iproduct!(shown.shown(), Metric::PERCENTILES.into_iter().zip([outer, inner, inner, outer]))
     {
-        figure.marks.extend(lineup.time_line(series, Scope::Layer(layer), metric, Pen { color: series.color, ..pen }));
+        figure.marks.extend(shown.time_line(series, Scope::Layer(layer), metric, Pen { color: series.color, ..pen }));
     }
     card.key(Swatch::Line(inner), "20th and 80th")
         .key(Swatch::Line(outer), "1st and 99th, on the first 32 probe images")
         .showing([figure])
 }
 
-pub fn distributions(lineup: &Lineup<'_>, inspection: &Inspection, chosen: usize) -> Card {
-    let palette = lineup.palette;
+pub fn distributions(shown: &ShownRuns<'_>, inspection: &Inspection, chosen: usize) -> Card {
+    let palette = shown.palette;
     let figure = |title: &str, channels: &[[f32; 5]], meets_relu: bool| {
         let shade =
             Mark::Shade { x: [chosen as f64 + 0.5, chosen as f64 + 1.5], color: palette.accent.gamma_multiply(0.14) };
@@ -59,7 +60,7 @@ pub fn distributions(lineup: &Lineup<'_>, inspection: &Inspection, chosen: usize
             } else if p99 <= 0.0 {
                 palette.bad
             } else {
-                lineup.layer_color(inspection.layer)
+                shown.layer_color(inspection.layer)
             };
             let text = format!("channel {x}: median {}, 1st to 99th {} to {}", number(p50), number(p1), number(p99));
             bars.push(Block {
@@ -90,8 +91,8 @@ pub fn distributions(lineup: &Lineup<'_>, inspection: &Inspection, chosen: usize
         ])
 }
 
-pub fn estimate_and_truth(lineup: &Lineup<'_>, layer: u16, channel: usize) -> Card {
-    let (lead, palette) = (lineup.focus().lead(), lineup.palette);
+pub fn estimate_and_truth(shown: &ShownRuns<'_>, layer: u16, channel: usize) -> Card {
+    let (lead, palette) = (shown.focus().lead(), shown.palette);
     let detailed = lead
         .history
         .probes
@@ -100,11 +101,11 @@ pub fn estimate_and_truth(lineup: &Lineup<'_>, layer: u16, channel: usize) -> Ca
     // Step 0's truth is that of a network with no normalizer, and can dwarf all that follows.
     let past = detailed
         .filter(|(probe, _)| probe.step > 0)
-        .map(|(probe, channel)| (lineup.time_of_images(probe.images), channel))
+        .map(|(probe, channel)| (shown.time_of_images(probe.images), channel))
         .collect_vec();
-    let (truth, estimate) = (Pen::new(palette.text, 1.8), Pen::new(lineup.layer_color(layer), 1.8).with(Dash::Dashed));
+    let (truth, estimate) = (Pen::new(palette.text, 1.8), Pen::new(shown.layer_color(layer), 1.8).with(Dash::Dashed));
     let figure = |title: &str, pair: fn(&Channel) -> [f32; 2]| {
-        let mut figure = lineup.time_figure(Axis::new(title, Scale::Linear, &[]), false);
+        let mut figure = shown.time_figure(Axis::new(title, Scale::Linear, &[]), false);
         for (index, (name, pen)) in [("truth", truth), ("estimate", estimate)].into_iter().enumerate() {
             let points = past.iter().map(|(time, channel)| [*time, f64::from(pair(channel)[index])]).collect();
             figure.marks.push(Mark::Line { name: name.to_owned(), points, pen });
@@ -118,7 +119,7 @@ pub fn estimate_and_truth(lineup: &Lineup<'_>, layer: u16, channel: usize) -> Ca
         "This layer tracks estimates in case it becomes BN, but does not use them."
     };
     Card {
-        title: format!("Estimate against truth, channel {}", channel + 1),
+        title: shown.title_of(&format!("Estimate against truth, channel {}", channel + 1), shown.focus()),
         reading: reading.to_owned(),
         ..Card::default()
     }

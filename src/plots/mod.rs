@@ -3,12 +3,12 @@
 mod esm;
 mod figure;
 mod layer;
-mod lineup;
 mod model;
 mod model_table;
 mod palette;
 mod proximity;
 mod series;
+mod shown;
 mod statdiff;
 mod sweep;
 mod switch;
@@ -18,14 +18,14 @@ mod words;
 
 pub use figure::*;
 pub use layer::{distributions, estimate_and_truth};
-pub use lineup::{Choices, Lineup, Member, READABLE_RUNS, Series};
 pub use model::MODEL_PLOTS;
-pub use model_table::{MODEL_COLUMNS, model_table};
+pub use model_table::{model_columns, model_table};
 pub use palette::Palette;
+pub use shown::{Choices, Member, READABLE_RUNS, Series, ShownRuns};
 pub use sweep::{SWEEP_METRICS, Sweep};
 pub use words::{describe_change, grouped, number};
 
-type Plot = fn(&Lineup<'_>) -> Card;
+type Plot = fn(&ShownRuns<'_>) -> Card;
 
 /// The plots of runs, by the names that `show` and exported files use.
 pub const PLOTS: &[(&str, Plot)] = &[

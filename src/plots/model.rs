@@ -4,11 +4,11 @@ use itertools::Itertools;
 
 use super::{Axis, Card, Dash, Figure, Mark, Meaning, Palette, Pen, Scale, Swatch};
 use crate::{
-    model::{Checkpoints, Health},
+    record::{Metric, ModelRecord},
     spelling::excerpt,
 };
 
-type Plot = fn(&Checkpoints, Palette) -> Card;
+type Plot = fn(&ModelRecord, Palette) -> Card;
 
 pub const MODEL_PLOTS: &[(&str, Plot)] =
     &[("model_firing", firing), ("model_faults", faults), ("model_statdiff", statdiff), ("model_shift", shift)];
@@ -16,13 +16,13 @@ pub const MODEL_PLOTS: &[(&str, Plot)] =
 /// A line through the layers for each named list of values. The first `faults` of them are worse where higher, and the worst layer is named.
 fn by_depth(
     card: &mut Card,
-    checkpoints: &Checkpoints,
+    model: &ModelRecord,
     palette: Palette,
     y: Axis,
     lines: Vec<(&str, Vec<f64>)>,
     faults: usize,
 ) {
-    let names = checkpoints.model.layers.iter().map(|layer| excerpt(&layer.name)).collect_vec();
+    let names = model.probe.sites.iter().map(|site| excerpt(&site.name)).collect_vec();
     let x = Axis { names: names.clone(), ..Axis::counting("BN layer", Meaning::Value, names.len()) };
     let mut figure = Figure { x, y, marks: Vec::new() };
     let values = lines[..faults].iter().flat_map(|(_, values)| values.iter().copied().enumerate());
@@ -51,74 +51,65 @@ fn titled(title: &str, credit: &'static str, reading: &str) -> Card {
     Card { title: title.to_owned(), credit, reading: reading.to_owned(), ..Card::default() }
 }
 
-/// `value` gets each layer's health and its number of channels.
-fn each(checkpoints: &Checkpoints, value: impl Fn(Health, f64) -> f64) -> Vec<f64> {
-    checkpoints
-        .model
-        .layers
-        .iter()
-        .map(|layer| value(layer.health(checkpoints.model.eps), layer.mean.len() as f64))
-        .collect()
+/// A layer that lacks the metric leaves a gap.
+fn each(model: &ModelRecord, metric: Metric) -> Vec<f64> {
+    model.values(metric).map(|(_, value)| value.map_or(f64::NAN, f64::from)).collect()
 }
 
-fn firing(checkpoints: &Checkpoints, palette: Palette) -> Card {
+fn firing(model: &ModelRecord, palette: Palette) -> Card {
     let reading = "From each channel's scale, shift and variance. Unreliable ahead of a residual sum.";
     let mut card = titled("How often channels would fire", "a normal approximation", reading);
     let lines = vec![
-        (
-            "channels that hardly ever fire",
-            each(checkpoints, |health, channels| health.dead.map_or(f64::NAN, |dead| dead as f64 / channels)),
-        ),
-        ("mean of channels", each(checkpoints, |health, _| health.mean_firing.unwrap_or(f64::NAN))),
+        ("channels that hardly ever fire", each(model, Metric::DeadFraction)),
+        ("mean of channels", each(model, Metric::MeanFiring)),
     ];
-    by_depth(&mut card, checkpoints, palette, Axis::new("share", Scale::Percent, &[0.0, 1.0]), lines, 1);
+    by_depth(&mut card, model, palette, Axis::new("share", Scale::Percent, &[0.0, 1.0]), lines, 1);
     card
 }
 
-fn faults(checkpoints: &Checkpoints, palette: Palette) -> Card {
+fn faults(model: &ModelRecord, palette: Palette) -> Card {
     let mut card = titled(
         "Channels at fault",
         "",
         "A variance below eps is a dead filter. A scale near 0 is a channel switched off.",
     );
     let lines = vec![
-        ("variance below eps", each(checkpoints, |health, _| health.tiny_variances as f64)),
-        ("scale near 0", each(checkpoints, |health, _| health.small_scales.map_or(f64::NAN, |count| count as f64))),
-        ("not finite", each(checkpoints, |health, _| health.broken as f64)),
-        ("variance too large for half precision", each(checkpoints, |health, _| health.huge_variances as f64)),
+        ("variance below eps", each(model, Metric::TinyVariances)),
+        ("scale near 0", each(model, Metric::SmallScales)),
+        ("not finite", each(model, Metric::BrokenChannels)),
+        ("variance too large for half precision", each(model, Metric::HugeVariances)),
     ];
     let faults = lines.len();
-    by_depth(&mut card, checkpoints, palette, Axis::new("channels", Scale::Linear, &[0.0, 4.0]), lines, faults);
+    by_depth(&mut card, model, palette, Axis::new("channels", Scale::Linear, &[0.0, 4.0]), lines, faults);
     card
 }
 
-fn statdiff(checkpoints: &Checkpoints, palette: Palette) -> Card {
+fn statdiff(model: &ModelRecord, palette: Palette) -> Card {
     let reading =
         "How far apart the channels' means are before BN. It is no fault, but LN or GN in BN's place would leave it.";
     let mut card = titled("StatDiff of the running estimates", "Qiao et al.", reading);
-    let lines = vec![("over all of a layer's channels", each(checkpoints, |health, _| health.statdiff))];
-    by_depth(&mut card, checkpoints, palette, Axis::new("StatDiff", Scale::Linear, &[0.0]), lines, 1);
+    let lines = vec![("over all of a layer's channels", each(model, Metric::StatDiffInput))];
+    by_depth(&mut card, model, palette, Axis::new("StatDiff", Scale::Linear, &[0.0]), lines, 1);
     card
 }
 
-fn shift(checkpoints: &Checkpoints, palette: Palette) -> Card {
+fn shift(model: &ModelRecord, palette: Palette) -> Card {
     let reading =
         "How far one checkpoint's estimates are from the other's. Only the relative form compares across layers.";
-    let (mut card, shifts) =
-        (titled("Estimation shift", "Huang et al.; the relative form is ours", reading), checkpoints.shifts());
-    if shifts.is_empty() {
+    let mut card = titled("Estimation shift", "Huang et al.; the relative form is ours", reading);
+    if model.truth.is_none() {
         return card.vacant("Open a second checkpoint of this model to see the shift between their estimates.", None);
     }
-    let form = |form: usize| shifts.iter().map(|shift| shift[form]).collect();
+    let form = |form: usize| each(model, Metric::ESM[form]);
     by_depth(
         &mut card,
-        checkpoints,
+        model,
         palette,
         Axis::new("relative ESM", Scale::Linear, &[0.0]),
         vec![("relative", form(2))],
         1,
     );
     let raw = vec![("of the mean", form(0)), ("of the deviation", form(1))];
-    by_depth(&mut card, checkpoints, palette, Axis::new("ESM", Scale::Linear, &[0.0]), raw, 2);
+    by_depth(&mut card, model, palette, Axis::new("ESM", Scale::Linear, &[0.0]), raw, 2);
     card
 }

@@ -48,6 +48,17 @@ impl Palette {
         bad: rgb(0xff7a70),
     };
 
+    /// Both palettes as CSS variables, for the HTML around the canvas.
+    pub fn css() -> String {
+        let names = ["page", "card", "line", "text", "muted", "accent", "good", "warning"];
+        let [light, dark] = [Self::LIGHT, Self::DARK]
+            .map(|own| [own.page, own.card, own.line, own.text, own.muted, own.accent, own.good, own.warn]);
+        let variable = |(name, light, dark): (_, Color32, Color32)| {
+            format!("--{name}: light-dark({}, {});", light.to_hex(), dark.to_hex())
+        };
+        itertools::izip!(names, light, dark).map(variable).collect()
+    }
+
     fn pick(&self, [light, dark]: [u32; 2]) -> Color32 {
         rgb(if self.dark { dark } else { light })
     }

@@ -1,31 +1,32 @@
 //! Proximity to elimination singularities.
 
-use super::{Axis, Block, Card, Cell, Figure, Lineup, Mark, Pen, Point, Scale, Swatch};
+use super::{Axis, Block, Card, Cell, Coloring, Figure, Mark, Pen, Point, Scale, ShownRuns, Swatch};
 use crate::{
-    diagnostics::{DEAD_BELOW, Metric, Probe},
     findings::Topic,
+    record::{Metric, Probe, is_dead},
 };
 
-pub fn card(lineup: &Lineup<'_>) -> Card {
+pub fn card(shown: &ShownRuns<'_>) -> Card {
     let reading = "A channel that hardly ever fires is close to elimination, and stops learning.";
-    let ramp = (0..=8).map(|step| lineup.palette.diverging(step as f32 / 8.0)).collect();
-    let mut over_time = lineup.layers_over_time(Metric::Proximity, Axis::new("proximity", Scale::Linear, &[0.0, 0.25]));
-    over_time.marks.push(lineup.healthy(0.0, ""));
+    let ramp = (0..=8).map(|step| shown.palette.diverging(step as f32 / 8.0)).collect();
+    let mut over_time = shown.layers_over_time(Metric::Proximity, Axis::new("proximity", Scale::Linear, &[0.0, 0.25]));
+    over_time.marks.push(shown.healthy(0.0, ""));
     Card::new(Topic::Proximity, "Singularity proximity", "our measure, after Qiao et al.", reading)
         .key(Swatch::Ramp(ramp), "fires never to always (× dead)")
-        .key(lineup.healthy_key(), "healthy")
-        .showing([firing_map(lineup), over_time])
+        .key(shown.healthy_key(), "healthy")
+        .colored_by(Coloring::RunsOrNormalizers)
+        .showing([firing_map(shown), over_time])
 }
 
 /// Each layer is a column of its channels, stretched to the same height.
-fn firing_map(lineup: &Lineup<'_>) -> Figure {
+fn firing_map(shown: &ShownRuns<'_>) -> Figure {
     let mut figure =
-        lineup.layer_figure(Axis::new(lineup.title_of("channels", lineup.focus()), Scale::Hidden, &[0.0, 1.0]));
+        shown.layer_figure(Axis::new(shown.title_of("channels", shown.focus()), Scale::Hidden, &[0.0, 1.0]));
     // The map is of one moment, whatever is averaged elsewhere.
     figure.x.title = "layer".to_owned();
     let (mut cells, mut dead) = (Vec::new(), Vec::new());
     for (layer, channels) in
-        (1..).map(f64::from).zip(lineup.focus().lead().probe.iter().flat_map(|probe| &probe.channels))
+        (1..).map(f64::from).zip(shown.focus().lead().probe.iter().flat_map(|probe| &probe.channels))
     {
         let height = 1.0 / channels.len() as f64;
         for (index, channel) in channels.iter().enumerate() {
@@ -33,11 +34,11 @@ fn firing_map(lineup: &Lineup<'_>) -> Figure {
             let block = Block {
                 x: [layer - 0.44, layer + 0.44],
                 y: [top - height, top],
-                color: lineup.palette.diverging(channel.firing),
+                color: shown.palette.diverging(channel.firing),
                 text: String::new(),
             };
             cells.push(Cell { block, row: index, value: Some(channel.firing.into()) });
-            if channel.firing < DEAD_BELOW as f32 {
+            if is_dead(channel.firing) {
                 dead.push([layer, top - height / 2.0]);
             }
         }
@@ -46,7 +47,7 @@ fn firing_map(lineup: &Lineup<'_>) -> Figure {
     figure.marks.push(Mark::Dots {
         name: "dead channel".to_owned(),
         points: dead,
-        color: lineup.palette.card,
+        color: shown.palette.card,
         shape: Mark::CROSS,
         filled: true,
     });
@@ -58,14 +59,14 @@ pub(super) fn place(probe: &Probe) -> Option<Point> {
     Some([probe.overall(Metric::SigmaMu)?, probe.overall(Metric::SigmaSigma)?].map(f64::from))
 }
 
-pub fn position(lineup: &Lineup<'_>) -> Card {
+pub fn position(shown: &ShownRuns<'_>) -> Card {
     /// The path is drawn through about this many probes.
     const PATH_POINTS: usize = 100;
     let reading = "How far channels differ in mean and scale after normalizing. BN sits at the origin.";
     let (x, y) =
         (Axis::new("sigma_mu", Scale::Linear, &[0.0, 0.5]), Axis::new("sigma_sigma", Scale::Linear, &[0.0, 0.3]));
     let mut figure = Figure { x, y, marks: Vec::new() };
-    for series in lineup.shown() {
+    for series in shown.shown() {
         let (lead, name) = (series.lead(), series.name.to_owned());
         let Some(probe) = lead.probe else { continue };
         let past = &lead.history.probes[..lead.history.probes.partition_point(|earlier| earlier.step < probe.step)];
@@ -86,8 +87,9 @@ pub fn position(lineup: &Lineup<'_>) -> Card {
     }
     Card::new(Topic::Position, "Place on the singularity map", "our measure", reading)
         .key(
-            Swatch::Line(Pen::new(lineup.palette.muted, 1.2)),
+            Swatch::Line(Pen::new(shown.palette.muted, 1.2)),
             "path since the first probe after step 0; mean of layers",
         )
+        .colored_by(Coloring::Runs)
         .showing([figure])
 }

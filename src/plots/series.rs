@@ -3,11 +3,10 @@
 use egui::Color32;
 use itertools::Itertools;
 
-use super::{Axis, Card, Dash, Figure, Lineup, Mark, Meaning, Pen, Point, Scale, Series, Swatch, describe_change};
-use crate::{
-    diagnostics::{Metric, Probe},
-    lab::{RunHistory, Scope},
+use super::{
+    Axis, Card, Coloring, Dash, Figure, Mark, Meaning, Pen, Point, Scale, Series, ShownRuns, Swatch, describe_change,
 };
+use crate::record::{Metric, Probe, RunRecord, Scope};
 
 /// The mean, the lowest and the highest of some values.
 pub fn spread(values: impl Iterator<Item = f64>) -> Option<[f64; 3]> {
@@ -49,24 +48,22 @@ impl Series<'_> {
             };
             spread(self.members.iter().filter_map(|member| Some(values(member.window)?[0])))
         };
-        (1..=self.lead().info.norms.len() as u16).filter_map(|layer| Some((f64::from(layer), at(layer)?))).collect()
+        (1..=self.lead().info.sites.len() as u16).filter_map(|layer| Some((f64::from(layer), at(layer)?))).collect()
     }
 }
 
-impl Lineup<'_> {
+impl ShownRuns<'_> {
     pub fn any_layer_has(&self, metric: Metric) -> bool {
         self.shown().any(|series| series.lead().probe.is_none_or(|probe| probe.by_layer(metric).next().is_some()))
     }
 
     /// The colour of the normalizer that a layer of the focused run has at the chosen moment.
     pub fn layer_color(&self, layer: u16) -> Color32 {
-        let lead = self.focus().lead();
-        let norms = lead.probe.map_or(&lead.info.norms, |probe| &probe.norms);
-        self.palette.norm(norms[usize::from(layer) - 1].kind)
+        self.palette.norm(self.focus().lead().sites[usize::from(layer) - 1].norm.kind)
     }
 
     pub fn layer_figure(&self, y: Axis) -> Figure {
-        let depth = self.shown().map(|series| series.lead().info.norms.len()).max().unwrap_or(1);
+        let depth = self.shown().map(|series| series.lead().info.sites.len()).max().unwrap_or(1);
         let hovered = self.choices.hovered_layer.map(f64::from);
         let shade = hovered.map(|layer| Mark::Shade {
             x: [layer - 0.5, layer + 0.5],
@@ -118,9 +115,9 @@ impl Lineup<'_> {
             .map(|member| self.time(member.history.now))
             .fold(10.0, f64::max);
         let title = if self.images_per_step.is_some() { "step" } else { "images seen" };
-        let changes = self
-            .shown()
-            .flat_map(|series| series.lead().info.marks.iter().map(move |(change, images)| (*images, change, series)));
+        let changes = self.shown().flat_map(|series| {
+            series.lead().info.log.marks().into_iter().map(move |(change, images)| (images, change, series))
+        });
         // A fork carries the changes made before it.
         let changes = changes
             .sorted_by_key(|(images, ..)| *images)
@@ -146,7 +143,7 @@ impl Lineup<'_> {
         Figure { x: Axis { meaning: Meaning::Time, ..Axis::new(title, Scale::Linear, &[0.0, now]) }, y, marks }
     }
 
-    pub fn stretches(&self, history: &RunHistory, scope: Scope, metric: Metric) -> Vec<Vec<Point>> {
+    pub fn stretches(&self, history: &RunRecord, scope: Scope, metric: Metric) -> Vec<Vec<Point>> {
         let stretches = history.trace(scope, metric).map(|trace| trace.stretches()).unwrap_or_default();
         stretches
             .iter()
@@ -208,7 +205,7 @@ impl Lineup<'_> {
             return figure;
         }
         let (mut figure, hovered) = (self.time_figure(y, false), self.choices.hovered_layer);
-        for layer in (1..=self.focus().lead().info.norms.len() as u16).sorted_by_key(|layer| Some(*layer) == hovered) {
+        for layer in (1..=self.focus().lead().info.sites.len() as u16).sorted_by_key(|layer| Some(*layer) == hovered) {
             let (strength, width) = match hovered {
                 None => (0.8, 1.3),
                 Some(hovered) if hovered == layer => (1.0, 2.4),
@@ -230,37 +227,21 @@ impl Lineup<'_> {
 
     /// The focused run's normalizers and their colours, where colour stands for them.
     pub fn norm_keys(&self) -> Vec<(Swatch, String)> {
-        let lead = self.focus().lead();
-        let kinds = lead
-            .probe
-            .map_or(&lead.info.norms, |probe| &probe.norms)
-            .iter()
-            .map(|norm| norm.kind)
-            .unique()
-            .filter(|_| !self.is_comparison());
+        let kinds =
+            self.focus().lead().sites.iter().map(|site| site.norm.kind).unique().filter(|_| !self.is_comparison());
         kinds.map(|kind| (Swatch::Fill(self.palette.norm(kind)), kind.entry().label.to_owned())).collect()
     }
 
     /// What the colours stand for, in a picture that has no chips or list of layers beside it.
     pub fn run_keys(&self, card: &Card) -> Vec<(Swatch, String)> {
-        let is_drawn = |series: &&Series<'_>| {
-            let is_keyed = card
-                .legend
-                .iter()
-                .any(|(_, label)| label.strip_prefix(series.name).is_some_and(|rest| rest.ends_with('%')));
-            let mut marks = card.figures.iter().flat_map(|figure| &figure.marks);
-            !is_keyed && marks.any(|mark| matches!(mark, Mark::Line { name, .. } | Mark::Dots { name, .. } if name.split(':').next() == Some(series.name)))
-        };
-        let mut lines = card.figures.iter().flat_map(|figure| &figure.marks);
-        let has_layers = lines.any(|mark| matches!(mark, Mark::Line { name, .. } if name.contains(", layer ")));
-        let is_new = |(_, label): &(Swatch, String)| has_layers && card.legend.iter().all(|(_, own)| own != label);
-        let norms = self.norm_keys().into_iter().filter(is_new);
-        let shown = self.shown().filter(|_| self.is_comparison()).filter(is_drawn);
-        shown.map(|series| (Swatch::Run(series.color, series.entry()), series.name.to_owned())).chain(norms).collect()
+        let runs = self.shown().filter(|_| self.names_runs() && card.coloring != Coloring::Explained);
+        let runs = runs.map(|series| (Swatch::Run(series.color, series.entry()), series.name.to_owned()));
+        let norms = self.norm_keys().into_iter().filter(|_| card.coloring == Coloring::RunsOrNormalizers);
+        runs.chain(norms).collect()
     }
 
     /// A title that names its run, where others are on screen too.
     pub fn title_of(&self, title: &str, series: &Series<'_>) -> String {
-        if self.is_comparison() { format!("{title}, {}", series.name) } else { title.to_owned() }
+        if self.names_runs() { format!("{title}, {}", series.name) } else { title.to_owned() }
     }
 }

@@ -1,36 +1,35 @@
 //! StatDiff: how far the channels of a group drift apart.
 
-use super::{Axis, Block, Card, Dash, Lineup, Mark, Pen, Scale, number};
+use super::{Axis, Block, Card, Coloring, Dash, Mark, Pen, Scale, ShownRuns, number};
 use crate::{
-    diagnostics::Metric,
     findings::{Topic, everywhere},
     norm::Kind,
+    record::Metric,
 };
 
-pub fn card(lineup: &Lineup<'_>) -> Card {
+pub fn card(shown: &ShownRuns<'_>) -> Card {
     let reading = "How far the means of channels that share a statistic drift apart. BN settles near 0.";
     let card = Card::new(Topic::StatDiff, "StatDiff", "Qiao et al.", reading);
-    if !lineup.any_layer_has(Metric::StatDiff) {
+    if !shown.any_layer_has(Metric::StatDiff) {
         return card.vacant(
             "Each group here is a single channel, so there is nothing to drift apart.",
             Some(("Use LN in every layer", everywhere(Kind::Layer.into()))),
         );
     }
     let axis = || Axis::new("StatDiff", Scale::Linear, &[0.0, 0.25]);
-    let (mut by_layer, mut over_time) =
-        (lineup.layer_figure(axis()), lineup.layers_over_time(Metric::StatDiff, axis()));
-    if lineup.is_comparison() {
-        by_layer.marks.extend(lineup.layer_lines(Metric::StatDiff, Dash::Solid));
+    let (mut by_layer, mut over_time) = (shown.layer_figure(axis()), shown.layers_over_time(Metric::StatDiff, axis()));
+    if shown.is_comparison() {
+        by_layer.marks.extend(shown.layer_lines(Metric::StatDiff, Dash::Solid));
     } else {
-        let points = lineup.focus().by_layer(Metric::StatDiff);
+        let points = shown.focus().by_layer(Metric::StatDiff);
         let bar = |(layer, [mean, ..]): &(f64, [f64; 3])| Block {
             x: [layer - 0.36, layer + 0.36],
             y: [0.0, *mean],
-            color: lineup.layer_color(*layer as u16),
+            color: shown.layer_color(*layer as u16),
             text: format!("layer {layer}: {}", number(*mean)),
         };
         by_layer.marks.push(Mark::Bars(points.iter().map(bar).collect()));
-        let pen = Pen::new(lineup.palette.text, 1.2);
+        let pen = Pen::new(shown.palette.text, 1.2);
         let ranges = points.iter().filter(|(_, [_, low, high])| low < high);
         by_layer.marks.extend(ranges.map(|(x, [_, low, high])| Mark::Line {
             name: "range of seeds".to_owned(),
@@ -38,6 +37,9 @@ pub fn card(lineup: &Lineup<'_>) -> Card {
             pen,
         }));
     }
-    over_time.marks.push(lineup.healthy(0.0, ""));
-    Card { legend: lineup.norm_keys(), ..card }.key(lineup.healthy_key(), "healthy").showing([by_layer, over_time])
+    over_time.marks.push(shown.healthy(0.0, ""));
+    Card { legend: shown.norm_keys(), ..card }
+        .key(shown.healthy_key(), "healthy")
+        .colored_by(Coloring::Runs)
+        .showing([by_layer, over_time])
 }

@@ -3,15 +3,14 @@
 use itertools::Itertools;
 
 use super::{
-    Axis, Block, Card, Cell, Dash, Figure, Lineup, Mark, Pen, Scale, Swatch, number,
+    Axis, Block, Card, Cell, Dash, Figure, Mark, Pen, Point, Scale, ShownRuns, Swatch, number,
     proximity::place,
     series::{mean_and_range, means, spread},
+    words::describe_value,
 };
 use crate::{
-    diagnostics::Metric,
-    experiment::{self, Value},
-    lab::{History, RunHistory, RunId, RunInfo, Status},
-    norm::Norm,
+    experiment::{self, Key, Setting},
+    record::{Metric, Record, RunId, RunInfo, RunRecord, Status},
 };
 
 /// What a sweep can plot: a label, a metric (the mean over layers where it has one), and whether it is turned into an error.
@@ -31,12 +30,12 @@ pub const SWEEP_METRICS: &[(&str, Metric, bool)] = &[
 
 pub struct Sweep<'a> {
     pub axes: &'a [experiment::Axis],
-    runs: Vec<(&'a RunInfo, &'a RunHistory)>,
+    runs: Vec<(&'a RunInfo, &'a RunRecord)>,
 }
 
 impl<'a> Sweep<'a> {
     /// The focused run's sweep, or else the first there is.
-    pub fn find(history: &'a History, focus: usize) -> Option<Self> {
+    pub fn find(history: &'a Record, focus: usize) -> Option<Self> {
         let entries = &history.roster.experiment.runs;
         let entry = [focus].into_iter().chain(0..entries.len()).find(|entry| !entries[*entry].sweep.is_empty())?;
         Some(Self {
@@ -45,14 +44,21 @@ impl<'a> Sweep<'a> {
         })
     }
 
-    /// Cells ended, cells in all, and the share of the work that is done.
-    pub fn progress(&self) -> (usize, usize, f32) {
-        let done = |(info, history): &(&RunInfo, &RunHistory)| match info.status {
-            Status::Running => history.now.step as f32 / info.last_step.unwrap_or(1).max(1) as f32,
+    /// How many of its runs have ended, in words, and the share of the work that is done.
+    pub fn progress(&self) -> (String, f32) {
+        let done = |(info, history): &(&RunInfo, &RunRecord)| match info.status {
+            Status::Running | Status::Cancelled => history.now.step as f32 / info.last_step.unwrap_or(1).max(1) as f32,
             _ => 1.0,
         };
-        let ended = self.runs.iter().filter(|(info, _)| info.status != Status::Running).count();
-        (ended, self.runs.len(), self.runs.iter().map(done).sum::<f32>() / self.runs.len() as f32)
+        let total = self.runs.len();
+        let cancelled = self.count(&Status::Cancelled);
+        let ended = format!("{} of {total} runs", total - cancelled - self.count(&Status::Running));
+        let words = if cancelled > 0 { format!("{ended}, {cancelled} cancelled") } else { ended };
+        (words, self.runs.iter().map(done).sum::<f32>() / total as f32)
+    }
+
+    pub fn count(&self, status: &Status) -> usize {
+        self.runs.iter().filter(|(info, _)| info.status == *status).count()
     }
 
     /// Two numeric keys read best as a map, and anything else as curves.
@@ -60,19 +66,42 @@ impl<'a> Sweep<'a> {
         self.axes.len() == 2 && self.axes.iter().all(|axis| numbers(axis).is_some())
     }
 
-    fn cell(&self, place: [usize; 2]) -> impl Iterator<Item = &(&'a RunInfo, &'a RunHistory)> {
+    fn cell(&self, place: [usize; 2]) -> impl Iterator<Item = &(&'a RunInfo, &'a RunRecord)> {
         let is_at = move |info: &RunInfo| {
             info.cell
                 .iter()
                 .zip(self.axes)
                 .zip(place)
-                .all(|(((_, value), axis), index)| axis.values.get(index) == Some(value))
+                .all(|((value, axis), index)| axis.values.get(index) == Some(value))
         };
         self.runs.iter().filter(move |(info, _)| is_at(info))
     }
 
-    pub fn run_at(&self, place: [usize; 2]) -> Option<RunId> {
-        self.cell(place).next().map(|(info, _)| info.id)
+    /// The run whose cell or point is nearest to a place in the plot.
+    pub fn run_at(&self, [x, y]: Point, metric: usize, as_map: bool) -> Option<RunId> {
+        let x = x.round() as usize;
+        let distance = |curve: usize| Some((curve, (self.result([x, curve], SWEEP_METRICS[metric]).0?[0] - y).abs()));
+        let nearest = || {
+            (0..self.curve_count())
+                .filter_map(distance)
+                .min_by(|a, b| a.1.total_cmp(&b.1))
+                .map_or(0, |(curve, _)| curve)
+        };
+        let row = if as_map { y.round() as usize } else { nearest() };
+        self.cell([x, row]).next().map(|(info, _)| info.id)
+    }
+
+    fn curve_count(&self) -> usize {
+        self.axes.get(1).map_or(1, |axis| axis.values.len())
+    }
+
+    /// Says which cell the other plots show, if the reader has opened one. `height` places it.
+    fn mark_open(&self, shown: &ShownRuns<'_>, height: impl Fn([usize; 2]) -> Option<f64>) -> Vec<Mark> {
+        let mut places =
+            (0..self.axes[0].values.len()).cartesian_product(0..self.curve_count()).map(<[usize; 2]>::from);
+        let open = places.find(|place| self.cell(*place).any(|(info, _)| Some(info.id) == shown.choices.focus));
+        let Some(at) = open.and_then(|place| Some([place[0] as f64, height(place)?])) else { return Vec::new() };
+        vec![Mark::Label { at, text: format!("▼ open: {}", shown.focus().name), color: shown.palette.accent }]
     }
 
     /// The result over the seeds that have finished, and the number that diverged.
@@ -85,8 +114,8 @@ impl<'a> Sweep<'a> {
         )
     }
 
-    pub fn card(&self, lineup: &Lineup<'_>, shown: usize, as_map: bool) -> Card {
-        let plotted = SWEEP_METRICS[shown];
+    pub fn card(&self, shown: &ShownRuns<'_>, metric: usize, as_map: bool) -> Card {
+        let plotted = SWEEP_METRICS[metric];
         let is_share = plotted.1.is_share();
         let keys = self.axes.iter().map(|axis| &axis.key).join(" and ");
         let seeds = self.runs[0].0.settings.seeds;
@@ -95,36 +124,38 @@ impl<'a> Sweep<'a> {
         } else {
             "one seed".to_owned()
         };
-        let reading = format!("Each result is {over} at the end of training. A cross marks divergence.");
+        let reading = format!(
+            "Each result is {over} at the end of training. A cross marks divergence. Click a result to open its run."
+        );
         let card = Card { title: format!("Sweep over {keys}"), reading, ..Card::default() };
         if as_map && self.axes.len() == 2 {
-            self.map(card, lineup, plotted, is_share)
+            self.map(card, shown, plotted, is_share)
         } else {
-            self.curves(card, lineup, plotted, is_share)
+            self.curves(card, shown, plotted, is_share)
         }
     }
 
     fn named_axis(&self, index: usize) -> Axis {
         let axis = &self.axes[index];
-        let names =
-            axis.values.iter().map(|value| if value.is_empty() { "none".to_owned() } else { value.clone() }).collect();
-        Axis::new(&axis.key, Scale::Named(names), &[-0.5, axis.values.len() as f64 - 0.5])
+        let names = axis
+            .values
+            .iter()
+            .map(Setting::text)
+            .map(|text| if text.is_empty() { "none".to_owned() } else { text })
+            .collect();
+        Axis::new(axis.key.name(), Scale::Named(names), &[-0.5, axis.values.len() as f64 - 0.5])
     }
 
-    fn curves(&self, mut card: Card, lineup: &Lineup<'_>, plotted: (&str, Metric, bool), is_share: bool) -> Card {
+    fn curves(&self, mut card: Card, shown: &ShownRuns<'_>, plotted: (&str, Metric, bool), is_share: bool) -> Card {
         let y = Axis::new(plotted.0, if is_share { Scale::Percent } else { Scale::Linear }, &[]);
         let mut figure = Figure { x: self.named_axis(0), y, marks: Vec::new() };
         let (mut taken, mut diverged) = (Vec::new(), Vec::new());
-        for curve in 0..self.axes.get(1).map_or(1, |axis| axis.values.len()) {
-            let name =
-                self.axes.get(1).map_or(plotted.0.to_owned(), |axis| format!("{} {}", axis.key, axis.values[curve]));
-            let kind = self
-                .axes
-                .get(1)
-                .and_then(|axis| Norm::parse(&axis.values[curve]).ok())
-                .map(|norm| norm.kind)
-                .filter(|kind| !taken.contains(kind));
-            let color = kind.map_or(lineup.palette.spare(curve - taken.len()), |kind| lineup.palette.norm(kind));
+        for curve in 0..self.curve_count() {
+            let value = self.axes.get(1).map(|axis| &axis.values[curve]);
+            let name = value.map_or(plotted.0.to_owned(), describe_value);
+            let norm = if let Some(Setting::Norm(norms)) = value { norms.iter().exactly_one().ok() } else { None };
+            let kind = norm.map(|norm| norm.kind).filter(|kind| !taken.contains(kind));
+            let color = kind.map_or(shown.palette.spare(curve - taken.len()), |kind| shown.palette.norm(kind));
             taken.extend(kind);
             let results =
                 (0..self.axes[0].values.len()).map(|x| (x as f64, self.result([x, curve], plotted))).collect_vec();
@@ -149,16 +180,17 @@ impl<'a> Sweep<'a> {
                 label: format!("× {name} diverged"),
             });
         }
+        figure.marks.extend(self.mark_open(shown, |place| Some(self.result(place, plotted).0?[0])));
         card.showing([figure])
     }
 
-    fn map(&self, mut card: Card, lineup: &Lineup<'_>, plotted: (&str, Metric, bool), is_share: bool) -> Card {
+    fn map(&self, mut card: Card, shown: &ShownRuns<'_>, plotted: (&str, Metric, bool), is_share: bool) -> Card {
         let places = (0..self.axes[0].values.len()).cartesian_product(0..self.axes[1].values.len());
         let results = places.map(|(x, y)| ([x as f64, y as f64], self.result([x, y], plotted))).collect_vec();
         let [_, low, high] =
             spread(results.iter().filter_map(|(_, (result, _))| Some(result.as_ref()?[0]))).unwrap_or_default();
         let write = |value: f64| if is_share { format!("{:.1}%", 100.0 * value) } else { number(value) };
-        let palette = lineup.palette;
+        let palette = shown.palette;
         let cell = |([x, y], (result, failures)): &([f64; 2], (Option<[f64; 3]>, usize))| {
             let (color, text) = match (result, failures) {
                 (Some([mean, ..]), _) => (
@@ -180,7 +212,8 @@ impl<'a> Sweep<'a> {
             Swatch::Ramp((0..=4).map(|step| palette.sequential(step as f32 / 4.0)).collect()),
             format!("{}, {} to {}", plotted.0, write(low), write(high)),
         );
-        for series in lineup.shown().filter(|series| series.lead().info.cell.is_empty()) {
+        figure.marks.extend(self.mark_open(shown, |[_, row]| Some(row as f64 + 0.15)));
+        for series in shown.shown().filter(|series| series.lead().info.cell.is_empty()) {
             let Some(at) =
                 series.lead().probe.filter(|probe| probe.step > 0).and_then(place).and_then(|place| self.locate(place))
             else {
@@ -202,7 +235,7 @@ impl<'a> Sweep<'a> {
     /// A live run's place among the cells, if this is the map of `sigma_mu` and `sigma_sigma`.
     fn locate(&self, spreads: [f64; 2]) -> Option<[f64; 2]> {
         let along = |axis: &experiment::Axis| {
-            let value = spreads[["sigma_mu", "sigma_sigma"].iter().position(|key| *key == axis.key)?];
+            let value = spreads[[Key::SigmaMu, Key::SigmaSigma].iter().position(|key| *key == axis.key)?];
             let ticks = numbers(axis).filter(|ticks| ticks.len() > 1 && ticks.is_sorted())?;
             let left = ticks.partition_point(|tick| *tick <= value).clamp(1, ticks.len() - 1) - 1;
             Some(left as f64 + (value - ticks[left]) / (ticks[left + 1] - ticks[left]))
@@ -212,5 +245,5 @@ impl<'a> Sweep<'a> {
 }
 
 fn numbers(axis: &experiment::Axis) -> Option<Vec<f64>> {
-    axis.values.iter().map(|value| value.parse().ok()).collect()
+    axis.values.iter().map(|value| value.text().parse().ok()).collect()
 }

@@ -1,41 +1,41 @@
 //! Switchable Normalization's weights.
 
-use super::{Axis, Block, Card, Dash, Figure, Lineup, Mark, Pen, Scale, Series, Swatch};
+use super::{Axis, Block, Card, Coloring, Dash, Figure, Mark, Pen, Scale, Series, ShownRuns, Swatch};
 use crate::{
-    diagnostics::Metric,
     findings::{Topic, everywhere},
-    lab::Scope,
     norm::Kind,
+    record::{Metric, Scope},
 };
 
 /// In the order of [`Metric::SWITCH`].
 const BRANCHES: [Kind; 3] = [Kind::Instance, Kind::Layer, Kind::Batch];
 const MOMENTS: [(&str, Dash); 2] = [("mean", Dash::Solid), ("variance", Dash::Dashed)];
 
-pub fn card(lineup: &Lineup<'_>) -> Card {
+pub fn card(shown: &ShownRuns<'_>) -> Card {
     let reading = "The mix of IN, LN and BN that each SN layer has learned. All start at a third.";
     let mut card = Card::new(Topic::Switch, "SN switch weights", "Luo et al.", reading);
-    if !lineup.any_layer_has(Metric::SnMeanIn) {
-        let kind = if lineup.focus().lead().info.settings.batch == 1 { Kind::SwitchMicro } else { Kind::Switch };
+    if !shown.any_layer_has(Metric::SnMeanIn) {
+        let kind = if shown.focus().lead().info.settings.batch == 1 { Kind::SwitchMicro } else { Kind::Switch };
         return card.vacant(
             "No layer uses Switchable Normalization.",
             Some(("Use SN in every layer", everywhere(kind.into()))),
         );
     }
     for kind in BRANCHES {
-        card = card.key(Swatch::Fill(lineup.palette.norm(kind)), kind.entry().label);
+        card = card.key(Swatch::Fill(shown.palette.norm(kind)), kind.entry().label);
     }
-    let pen = Pen::new(lineup.palette.muted, 1.5);
+    let pen = Pen::new(shown.palette.muted, 1.5);
     card.key(Swatch::Line(pen), "mean (left bar)")
         .key(Swatch::Line(pen.with(Dash::Dashed)), "variance (right bar)")
-        .showing([by_layer(lineup), over_time(lineup)])
+        .colored_by(Coloring::Runs)
+        .showing([by_layer(shown), over_time(shown)])
 }
 
-fn by_layer(lineup: &Lineup<'_>) -> Figure {
+fn by_layer(shown: &ShownRuns<'_>) -> Figure {
     let has_switch = |series: &&Series<'_>| !series.by_layer(Metric::SnMeanIn).is_empty();
-    let series = [lineup.focus()].into_iter().chain(lineup.shown()).find(has_switch).unwrap_or(lineup.focus());
+    let series = [shown.focus()].into_iter().chain(shown.shown()).find(has_switch).unwrap_or(shown.focus());
 
-    let mut figure = lineup.layer_figure(Axis::new(lineup.title_of("weights", series), Scale::Percent, &[0.0, 1.0]));
+    let mut figure = shown.layer_figure(Axis::new(shown.title_of("weights", series), Scale::Percent, &[0.0, 1.0]));
     // Only the stretch of layers that has a switch, so that a few bars are not lost in a deep network.
     figure.x.includes =
         series.by_layer(Metric::SnMeanIn).iter().flat_map(|(layer, _)| [layer - 0.5, layer + 0.5]).collect();
@@ -43,7 +43,7 @@ fn by_layer(lineup: &Lineup<'_>) -> Figure {
     for ((metrics, (moment, _)), (left, strength)) in
         Metric::SWITCH.into_iter().zip(MOMENTS).zip([(-0.42, 1.0), (0.02, 0.62)])
     {
-        let mut tops = vec![0.0; series.lead().info.norms.len() + 1];
+        let mut tops = vec![0.0; series.lead().info.sites.len() + 1];
         // BN goes at the bottom, where its share is easiest to compare.
         for (metric, kind) in metrics.into_iter().zip(BRANCHES).rev() {
             for (layer, [weight, ..]) in series.by_layer(metric) {
@@ -51,7 +51,7 @@ fn by_layer(lineup: &Lineup<'_>) -> Figure {
                     &mut tops[layer as usize],
                     format!("layer {layer}, {moment}: {} {:.0}%", kind.entry().label, 100.0 * weight),
                 );
-                let color = lineup.palette.card.lerp_to_gamma(lineup.palette.norm(kind), strength);
+                let color = shown.palette.card.lerp_to_gamma(shown.palette.norm(kind), strength);
                 bars.push(Block { x: [layer + left, layer + left + 0.4], y: [*top, *top + weight], color, text });
                 *top += weight;
             }
@@ -61,31 +61,30 @@ fn by_layer(lineup: &Lineup<'_>) -> Figure {
     figure
 }
 
-fn over_time(lineup: &Lineup<'_>) -> Figure {
-    let hovers_switch = lineup.choices.hovered_layer.is_some_and(|layer| {
-        lineup
+fn over_time(shown: &ShownRuns<'_>) -> Figure {
+    let hovers_switch = shown.choices.hovered_layer.is_some_and(|layer| {
+        shown
             .shown()
             .any(|series| series.lead().probe.is_some_and(|probe| probe.value(Some(layer), Metric::SnMeanIn).is_some()))
     });
     let (scope, whose) = if hovers_switch {
-        (lineup.scope(), lineup.scope_title())
+        (shown.scope(), shown.scope_title())
     } else {
         (Scope::Overall, "mean of layers".to_owned())
     };
-    let title = if lineup.is_comparison() { format!("BN, {whose}") } else { whose };
-    let mut figure = lineup.time_figure(Axis::new(title, Scale::Percent, &[0.2, 0.5]), false);
+    let title = if shown.is_comparison() { format!("BN, {whose}") } else { whose };
+    let mut figure = shown.time_figure(Axis::new(title, Scale::Percent, &[0.2, 0.5]), false);
     figure.marks.push(Mark::Horizontal {
         y: 1.0 / 3.0,
-        pen: Pen::new(lineup.palette.muted, 1.0).with(Dash::Dotted),
+        pen: Pen::new(shown.palette.muted, 1.0).with(Dash::Dotted),
         label: String::new(),
     });
-    for (series, (metrics, (_, dash))) in itertools::iproduct!(lineup.shown(), Metric::SWITCH.into_iter().zip(MOMENTS))
-    {
+    for (series, (metrics, (_, dash))) in itertools::iproduct!(shown.shown(), Metric::SWITCH.into_iter().zip(MOMENTS)) {
         for (metric, kind) in
-            metrics.into_iter().zip(BRANCHES).filter(|(_, kind)| !lineup.is_comparison() || *kind == Kind::Batch)
+            metrics.into_iter().zip(BRANCHES).filter(|(_, kind)| !shown.is_comparison() || *kind == Kind::Batch)
         {
-            let color = if lineup.is_comparison() { series.color } else { lineup.palette.norm(kind) };
-            figure.marks.extend(lineup.time_line(
+            let color = if shown.is_comparison() { series.color } else { shown.palette.norm(kind) };
+            figure.marks.extend(shown.time_line(
                 series,
                 scope,
                 metric,

@@ -2,10 +2,11 @@
 
 use itertools::Itertools;
 
+use super::Member;
 use crate::{
-    experiment::{Action, Change, Effect, KEYS, Value},
-    lab::{RunHistory, RunInfo},
+    experiment::{Action, Change, Effect, Key, Setting},
     norm::Norm,
+    record::{Probe, RunRecord},
 };
 
 /// About three significant digits.
@@ -32,41 +33,44 @@ fn describe_norms(from: &[Norm], to: &[Norm]) -> Option<String> {
 }
 
 /// A change as its mark on the time axis reads.
-pub fn describe_change(change: &Change, history: &RunHistory) -> String {
-    let Action::Set(edits) = &change.action else { return "recalibrated".to_owned() };
+pub fn describe_change(change: &Change, history: &RunRecord) -> String {
+    let Action::Set(values) = &change.action else { return "recalibrated".to_owned() };
     let start = history.probes.partition_point(|probe| probe.step < change.step);
     let mut around = history.probes[start..].iter().take_while(|probe| probe.step == change.step);
-    let norms =
-        around.next().zip(around.last()).and_then(|(before, after)| describe_norms(&before.norms, &after.norms));
-    let others = edits.iter().filter(|(key, _)| norms.is_none() || !(key.contains("norm") || key.starts_with("xbn")));
-    norms.iter().cloned().chain(others.map(|(key, value)| pair(key, value))).join(", ")
+    let norms_of = |probe: &Probe| probe.sites.iter().map(|site| site.norm).collect_vec();
+    let norms = around
+        .next()
+        .zip(around.last())
+        .and_then(|(before, after)| describe_norms(&norms_of(before), &norms_of(after)));
+    let others = values.iter().filter(|value| norms.is_none() || !value.key().places_normalizers());
+    norms.iter().cloned().chain(others.map(describe_value)).join(", ")
 }
 
-fn pair(key: &str, value: &str) -> String {
-    format!("{key} {}", if value.is_empty() { "off" } else { value })
+pub(super) fn describe_value(value: &Setting) -> String {
+    let text = value.text();
+    format!("{} {}", value.key(), if text.is_empty() { "off" } else { &text })
 }
 
 /// What sets each run apart from the others.
-pub(super) fn describe_runs(all: &[&RunInfo]) -> Vec<String> {
-    let (first, norms_differ) = (all[0], !all.iter().map(|other| &other.norms).all_equal());
-    let is_swept = |name: &str| all.iter().any(|other| other.cell.iter().any(|(key, _)| key == name));
-    let is_left_out = |name: &str| {
-        ["name", "changes", "sweep", "norm", "probe_every", "measure"].contains(&name)
-            || is_swept(name)
-            || (name.starts_with("xbn") && norms_differ)
+pub(super) fn describe_runs(all: &[Member<'_>]) -> Vec<String> {
+    let first = all[0].norms();
+    let norms_differ = all.iter().any(|other| other.norms() != first);
+    let is_swept = |key: Key| all.iter().flat_map(|other| &other.info.cell).any(|value| value.key() == key);
+    let is_left_out = |key: Key| {
+        matches!(key, Key::Name | Key::Sweep | Key::Norm | Key::ProbeEvery | Key::ProbeAt | Key::Measure)
+            || is_swept(key)
+            || (key.places_normalizers() && norms_differ)
     };
-    let varied = KEYS
-        .iter()
-        .filter(|key| !is_left_out(key.name) && !all.iter().map(|other| key.text(&other.settings)).all_equal());
-    let varied = varied.sorted_by_key(|key| key.effect == Effect::Live).collect_vec();
-    let recalibrations =
-        |run: &&RunInfo| run.marks.iter().filter(|(change, _)| change.action == Action::Recalibrate).count();
+    let varies = |key: &Key| !is_left_out(*key) && !all.iter().map(|other| other.settings.get(*key)).all_equal();
+    let varied =
+        Key::ALL.iter().copied().filter(varies).sorted_by_key(|key| key.effect() == Effect::Live).collect_vec();
+    let recalibrations = |run: &Member<'_>| run.changes().filter(|change| change.action == Action::Recalibrate).count();
     let fewest = all.iter().map(recalibrations).min().unwrap_or(0);
-    let describe = |run: &&RunInfo| {
-        let own = || run.norms.iter().unique().map(|norm| norm.label()).join(", ");
-        let norms = norms_differ.then(|| describe_norms(&first.norms, &run.norms).unwrap_or_else(own));
-        let keys = varied.iter().map(|key| pair(key.name, &key.text(&run.settings)));
-        let recalibrated = (recalibrations(run) > fewest).then(|| Action::Recalibrate.show() + "d");
+    let describe = |run: &Member<'_>| {
+        let own = || run.norms().iter().unique().map(|norm| norm.label()).join(", ");
+        let norms = norms_differ.then(|| describe_norms(&first, &run.norms()).unwrap_or_else(own));
+        let keys = varied.iter().map(|key| describe_value(&run.settings.get(*key)));
+        let recalibrated = (recalibrations(run) > fewest).then(|| "recalibrated".to_owned());
         norms.into_iter().chain(keys).chain(recalibrated).join(", ")
     };
     all.iter().map(describe).collect()

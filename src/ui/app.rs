@@ -3,13 +3,15 @@
 use egui::{CentralPanel, Margin, Panel, ScrollArea, ThemePreference, Ui};
 
 use super::{
+    form,
     frame::{Frame, Memory},
-    network, notices, pages, runs, settings, sheet, theme, toolbar,
+    network, notices, pages, runs, settings, theme, toolbar,
 };
 use crate::{
     client::Client,
-    plots::Lineup,
-    view::{TextSize, Theme},
+    experiment::Key,
+    plots::ShownRuns,
+    view::{self, Control, TextSize, Theme},
 };
 
 /// Below this width, the list of layers folds away above the plots.
@@ -33,21 +35,21 @@ impl App {
     /// Returns whether the user changed anything.
     pub fn show(&mut self, ui: &mut Ui, client: &mut Client) -> bool {
         self.dress(ui.ctx(), client);
-        let (mut view, mut wishes) = (client.view.clone(), Vec::new());
-        // On the web, the page shows the sheets as HTML.
+        let (mut view, mut actions) = (client.view.clone(), Vec::new());
+        // On the web, the page shows the forms as HTML.
         if cfg!(not(target_arch = "wasm32")) {
-            sheet::show_all(ui, client, &mut wishes);
+            form::show_all(ui, client, &mut actions);
         }
-        match Lineup::new(&client.history, &view.choices, theme::palette(ui)) {
-            None => notices::waiting(ui, client, &mut wishes),
-            Some(lineup) => {
+        match ShownRuns::new(&client.history, &view.choices, theme::palette(ui)) {
+            None => notices::waiting(ui, client, &mut actions),
+            Some(shown) => {
                 let mut frame = Frame {
                     client,
                     history: &client.history,
-                    lineup: &lineup,
+                    shown: &shown,
                     view: &mut view,
                     memory: &mut self.memory,
-                    wishes: &mut wishes,
+                    actions: &mut actions,
                     hovered_layer: None,
                 };
                 lay_out(ui, &mut frame);
@@ -55,25 +57,25 @@ impl App {
                 frame.view.choices.hovered_layer = frame.hovered_layer;
             }
         }
-        let has_changed = view != client.view || !wishes.is_empty();
+        let has_changed = view != client.view || !actions.is_empty();
         if has_changed {
             client.view = view;
             client.settle();
-            wishes.into_iter().for_each(|wish| client.grant(wish));
+            actions.into_iter().for_each(|action| client.handle(action));
             ui.ctx().request_repaint();
         }
         has_changed
     }
 
     fn dress(&mut self, context: &egui::Context, client: &Client) {
-        let staging = &client.view.staging;
-        context.set_theme(match staging.theme {
+        let presentation = &client.view.presentation;
+        context.set_theme(match presentation.theme {
             Theme::Auto => ThemePreference::System,
             Theme::Light => ThemePreference::Light,
             Theme::Dark => ThemePreference::Dark,
         });
         // Only on a change, which leaves the desktop's own zoom keys working.
-        let zoom = self.magnification * if staging.text_size == TextSize::Large { LARGE_TEXT } else { 1.0 };
+        let zoom = self.magnification * if presentation.text_size == TextSize::Large { LARGE_TEXT } else { 1.0 };
         if std::mem::replace(&mut self.zoom, zoom) != zoom {
             context.set_zoom_factor(zoom);
         }
@@ -81,13 +83,13 @@ impl App {
 }
 
 fn lay_out(ui: &mut Ui, frame: &mut Frame<'_>) {
-    let (palette, is_narrow) = (frame.lineup.palette, ui.available_width() < NARROW);
+    let (palette, is_narrow) = (frame.shown.palette, ui.available_width() < NARROW);
     let bar = egui::Frame::new().fill(palette.card).inner_margin(Margin::symmetric(if is_narrow { 8 } else { 12 }, 7));
-    if !frame.view.staging.hides("toolbar") {
+    if !frame.view.presentation.hides(Control::Toolbar) {
         Panel::top("toolbar").frame(bar).show(ui, |ui| toolbar::show(ui, frame));
     }
     let panels = frame.view.panels();
-    let has_side = panels.contains(&"network");
+    let has_side = panels.contains(&view::Panel::Network);
     if has_side && (!is_narrow || panels.len() == 1) {
         let margin = Margin { left: 12, right: 2, top: 10, bottom: 6 };
         Panel::left("network").frame(bar.inner_margin(margin)).resizable(false).exact_size(SIDE_WIDTH).show(ui, |ui| {
@@ -121,11 +123,13 @@ fn lay_out(ui: &mut Ui, frame: &mut Frame<'_>) {
 }
 
 fn side(ui: &mut Ui, frame: &mut Frame<'_>) {
-    frame.control(ui, "norm", network::show);
+    if !frame.view.presentation.hides(Key::Norm) {
+        network::show(ui, frame);
+    }
     settings::show(ui, frame);
 }
 
 fn heading(ui: &mut Ui, frame: &mut Frame<'_>) {
     pages::tabs(ui, frame);
-    frame.control(ui, "runs", runs::show);
+    frame.control(ui, Control::Runs, runs::show);
 }

@@ -9,10 +9,10 @@ use super::{
     widgets::{Icon, icon_button, legend_entry},
 };
 use crate::{
-    client::{Export, Wish},
+    client::{Export, UserAction},
     findings::Topic,
     plots::{Card, Meaning, Vacancy},
-    view::{Name, Page},
+    view::{Control, Page, Plot},
 };
 
 /// A card narrower than this stacks its figures.
@@ -26,13 +26,13 @@ pub fn shell<R>(
     frame: &mut Frame<'_>,
     rect: Rect,
     card: &Card,
-    exported_as: Option<Name>,
+    exported_as: Option<Plot>,
     body: impl FnOnce(&mut Ui, &mut Frame<'_>) -> R,
 ) -> Option<R> {
     if !ui.is_rect_visible(rect) {
         return None;
     }
-    let (palette, now) = (frame.lineup.palette, ui.input(|input| input.time));
+    let (palette, now) = (frame.shown.palette, ui.input(|input| input.time));
     let mut border = theme::card_frame(palette);
     if frame.memory.spotlight.is_some_and(|(topic, since)| Some(topic) == card.topic && now - since < SPOTLIGHT_SECONDS)
     {
@@ -47,7 +47,8 @@ pub fn shell<R>(
     ui.spacing_mut().item_spacing.y = 2.0;
     ui.spacing_mut().interact_size.y = 14.0;
     let legend = |ui: &mut Ui| card.legend.iter().for_each(|(swatch, label)| legend_entry(ui, swatch, label));
-    let exported_as = exported_as.filter(|_| !card.figures.is_empty() && !frame.view.staging.locks("menus"));
+    let exported_as =
+        exported_as.filter(|_| !card.figures.is_empty() && !frame.view.presentation.locks(Control::Menus));
     if let Some(name) = exported_as {
         export_menu(ui, frame, name, &card.title);
     }
@@ -72,7 +73,7 @@ pub fn shell<R>(
     Some(body(ui, frame))
 }
 
-fn export_menu(ui: &mut Ui, frame: &mut Frame<'_>, name: Name, title: &str) {
+fn export_menu(ui: &mut Ui, frame: &mut Frame<'_>, name: Plot, title: &str) {
     let corner =
         Rect::from_min_size(ui.max_rect().right_top() - vec2(EXPORT_WIDTH - 6.0, 0.0), vec2(EXPORT_WIDTH, 19.0));
     let ui = &mut ui.new_child(UiBuilder::new().max_rect(corner));
@@ -80,8 +81,11 @@ fn export_menu(ui: &mut Ui, frame: &mut Frame<'_>, name: Name, title: &str) {
     egui::Popup::menu(&button).show(|ui| {
         let forms =
             [("Save the picture (.svg)", Export::PlotSvg(name)), ("Save the numbers (.csv)", Export::PlotCsv(name))];
-        frame.wishes.extend(
-            forms.into_iter().filter(|(label, _)| ui.button(*label).clicked()).map(|(_, export)| Wish::Save(export)),
+        frame.actions.extend(
+            forms
+                .into_iter()
+                .filter(|(label, _)| ui.button(*label).clicked())
+                .map(|(_, export)| UserAction::Save(export)),
         );
     });
 }
@@ -102,7 +106,7 @@ fn esm_controls(ui: &mut Ui, frame: &mut Frame<'_>) {
 }
 
 /// Returns where a figure of plain values was clicked.
-pub fn show(ui: &mut Ui, frame: &mut Frame<'_>, rect: Rect, name: Name, card: &Card) -> Option<[f64; 2]> {
+pub fn show(ui: &mut Ui, frame: &mut Frame<'_>, rect: Rect, name: Plot, card: &Card) -> Option<[f64; 2]> {
     shell(ui, frame, rect, card, Some(name), |ui, frame| match &card.vacancy {
         Some(vacancy) => {
             vacant(ui, frame, vacancy);
@@ -115,12 +119,12 @@ pub fn show(ui: &mut Ui, frame: &mut Frame<'_>, rect: Rect, name: Name, card: &C
 fn vacant(ui: &mut Ui, frame: &mut Frame<'_>, vacancy: &Vacancy) {
     ui.vertical_centered(|ui| {
         ui.add_space((ui.available_height() / 2.0 - 36.0).max(0.0));
-        ui.label(RichText::new(&vacancy.reason).color(frame.lineup.palette.muted));
+        ui.label(RichText::new(&vacancy.reason).color(frame.shown.palette.muted));
         ui.add_space(6.0);
         if let Some((_, action)) = vacancy
             .remedy
             .as_ref()
-            .filter(|(label, action)| frame.view.staging.allows(action) && ui.button(label).clicked())
+            .filter(|(label, action)| frame.view.presentation.allows(action) && ui.button(label).clicked())
         {
             frame.act(action.clone());
         }
@@ -155,7 +159,7 @@ fn follow_pointer(frame: &mut Frame<'_>, meaning: Meaning, pointer: &Pointer) ->
         }
         Meaning::Channel if pointer.clicked => frame.view.channel = nearest - 1,
         Meaning::Time if pointer.clicked || pointer.dragged => {
-            frame.view.choices.scrub = Some(frame.lineup.images_at(pointer.at[0].max(0.0)))
+            frame.view.choices.scrub = Some(frame.shown.images_at(pointer.at[0].max(0.0)))
         }
         Meaning::Value if pointer.clicked => return Some(pointer.at),
         _ => {}

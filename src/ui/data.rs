@@ -4,16 +4,17 @@ use egui::{Color32, ColorImage, Rect, RichText, ScrollArea, Sense, Ui, vec2};
 
 use super::{card, frame::Frame, theme, widgets::texture};
 use crate::{
-    client::Wish,
+    client::UserAction,
     data::{ClassPreview, Preview, file_name},
     plots::{Card, grouped},
+    view::Control,
 };
 
 const ROW: f32 = 52.0;
 const NAME_WIDTH: f32 = 190.0;
 
 pub fn show(ui: &mut Ui, frame: &mut Frame<'_>, rect: Rect) {
-    let (history, settings) = (frame.history, &frame.lineup.focus().lead().info.settings);
+    let (history, settings) = (frame.history, &frame.shown.focus().lead().info.settings);
     let Some(preview) = history.preview(settings) else { return };
     let card =
         Card { title: format!("Data: {}", file_name(&settings.data)), reading: preview.summary(), ..Card::default() };
@@ -21,12 +22,12 @@ pub fn show(ui: &mut Ui, frame: &mut Frame<'_>, rect: Rect) {
         preview
             .notes
             .iter()
-            .for_each(|note| _ = ui.label(RichText::new(note).size(12.0).color(frame.lineup.palette.warn)));
+            .for_each(|note| _ = ui.label(RichText::new(note).size(12.0).color(frame.shown.palette.warn)));
         ui.add_space(4.0);
-        frame.control(ui, "menus", |ui, frame| {
+        frame.control(ui, Control::Menus, |ui, frame| {
             ui.horizontal_wrapped(|ui| {
                 for (label, folder) in [("Open a data file…", false), ("Open a folder…", true)] {
-                    frame.wishes.extend(ui.button(label).clicked().then_some(Wish::Choose { folder }));
+                    frame.actions.extend(ui.button(label).clicked().then_some(UserAction::Choose { folder }));
                 }
                 ui.label(theme::muted(ui, "Or drop one here: .npz, IDX, CIFAR, CSV, or pictures in a folder a class. It stays on your machine."));
             });

@@ -4,22 +4,21 @@ use egui::{Rect, RichText, ScrollArea, Ui, vec2};
 
 use super::{card, frame::Frame, theme};
 use crate::{
-    client::Wish,
+    client::UserAction,
     findings::{Finding, Topic, findings},
     plots::Card,
-    view::Page,
+    view::{Control, Page},
 };
 
 /// While training runs, findings hold still for this long.
 const HOLD_SECONDS: f64 = 1.5;
 
 pub fn show(ui: &mut Ui, frame: &mut Frame<'_>, rect: Rect) {
-    let (lead, now) = (frame.lineup.focus().lead(), ui.input(|input| input.time));
-    let (memory, subject) = (&mut *frame.memory, Some((lead.info.id, lead.info.marks.len())));
+    let (lead, now) = (frame.shown.focus().lead(), ui.input(|input| input.time));
+    let (memory, subject) = (&mut *frame.memory, Some((lead.info.id, lead.info.log.taken().len())));
     let holds =
         frame.history.roster.playing && (now - memory.findings_time < HOLD_SECONDS || ui.rect_contains_pointer(rect));
-    // Findings read the settings as they now stand, which a probe from before a change was not taken under.
-    let probe = lead.probe.filter(|probe| lead.info.marks.last().is_none_or(|(change, _)| change.step <= probe.step));
+    let probe = lead.probe;
     if !holds || memory.findings.is_empty() || memory.findings_subject != subject || frame.view.choices.scrub.is_some()
     {
         (memory.findings_time, memory.findings_subject) = (now, subject);
@@ -27,10 +26,10 @@ pub fn show(ui: &mut Ui, frame: &mut Frame<'_>, rect: Rect) {
     }
     let silence = match probe {
         Some(_) => "Nothing stands out. Change a layer's normalizer, the batch size or the learning rate, and watch.",
-        None => "There are findings only for moments since the last change.",
+        None => "This run has not been probed yet.",
     };
-    let title = if frame.lineup.is_comparison() {
-        format!("Findings for {}", frame.lineup.focus().name)
+    let title = if frame.shown.names_runs() {
+        format!("Findings for {}", frame.shown.focus().name)
     } else {
         "Findings".to_owned()
     };
@@ -55,14 +54,15 @@ fn entry(ui: &mut Ui, frame: &mut Frame<'_>, finding: Finding, now: f64) {
             frame.view.turn_to(if is_detail { Page::Details } else { Page::Overview });
             frame.memory.spotlight = Some((finding.topic, now));
         }
-        let is_open = |action: &_| frame.view.staging.allows(action) && !frame.view.staging.locks("fork");
-        let accent = frame.lineup.palette.accent;
+        let is_open =
+            |action: &_| frame.view.presentation.allows(action) && !frame.view.presentation.locks(Control::Fork);
+        let accent = frame.shown.palette.accent;
         if let Some((_, action)) = finding
             .fix
             .filter(|(_, action)| is_open(action))
             .filter(|(label, _)| ui.button(small(format!("Try {label} in a fork")).color(accent)).clicked())
         {
-            frame.wishes.push(Wish::Fork(Some(action)));
+            frame.actions.push(UserAction::Fork(Some(action)));
         }
     });
     if ui.rect_contains_pointer(text.rect.union(buttons.response.rect)) {

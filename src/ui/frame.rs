@@ -1,12 +1,13 @@
 //! What views share during a frame, and what they ask for.
 
 use crate::{
-    client::{Client, Wish},
+    client::{Client, UserAction},
     experiment::Action,
     findings::{Finding, Topic},
-    lab::{Command, History, RunId},
-    plots::Lineup,
-    view::{Page, View},
+    lab::Command,
+    plots::ShownRuns,
+    record::{Record, RunId},
+    view::{Control, Page, View},
 };
 
 /// What the canvas keeps from frame to frame, which no link needs.
@@ -23,24 +24,24 @@ pub struct Memory {
 
 pub struct Frame<'a> {
     pub client: &'a Client,
-    pub history: &'a History,
-    pub lineup: &'a Lineup<'a>,
+    pub history: &'a Record,
+    pub shown: &'a ShownRuns<'a>,
     /// A copy of the client's, which replaces it when the frame is drawn.
     pub view: &'a mut View,
     pub memory: &'a mut Memory,
     /// They wait until the frame is drawn, since it borrows the client.
-    pub wishes: &'a mut Vec<Wish>,
+    pub actions: &'a mut Vec<UserAction>,
     /// The layer under the pointer, for the next frame to mark everywhere.
     pub hovered_layer: Option<u16>,
 }
 
 impl Frame<'_> {
     pub fn send(&mut self, command: Command) {
-        self.wishes.push(Wish::Command(command));
+        self.actions.push(UserAction::Command(command));
     }
 
     pub fn act(&mut self, action: Action) {
-        self.wishes.push(Wish::Act(action));
+        self.actions.push(UserAction::Act(action));
     }
 
     /// On a phone a lesson's text takes half the screen, so menus and tabs give way to its plots.
@@ -49,10 +50,10 @@ impl Frame<'_> {
     }
 
     /// Adds a control unless the page hides it, and greys it if the page locks it.
-    pub fn control(&mut self, ui: &mut egui::Ui, name: &str, add: impl FnOnce(&mut egui::Ui, &mut Self)) {
-        if !self.view.staging.locks(name) {
+    pub fn control(&mut self, ui: &mut egui::Ui, name: Control, add: impl FnOnce(&mut egui::Ui, &mut Self)) {
+        if !self.view.presentation.locks(name) {
             add(ui, self);
-        } else if !self.view.staging.hides(name) {
+        } else if !self.view.presentation.hides(name) {
             ui.add_enabled_ui(false, |ui| add(ui, self));
         }
     }

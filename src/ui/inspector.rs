@@ -5,33 +5,30 @@ use itertools::Itertools;
 
 use super::{card, frame::Frame, pool_picture, theme, widgets::texture};
 use crate::{
-    diagnostics::{Inspection, Metric, StageNumbers},
-    net::Layer,
-    norm::{Source, Stage},
+    norm::{Source, Transform},
     plots::{Card, Palette, number},
-    view::Name,
+    record::{Inspection, Metric, Site, TransformNumbers},
+    view::{Panel, Plot},
 };
 
 /// Shows one of the inspector's panels that is not a plot, or why it is empty.
-pub fn show(ui: &mut Ui, frame: &mut Frame<'_>, rect: Rect, name: Name) {
-    let (lineup, number) = (frame.lineup, frame.view.layer as u16 + 1);
-    let info = lineup.focus().lead().info;
-    let Some(layer) = info.architecture().ok().and_then(|net| net.main_path().nth(frame.view.layer).cloned()) else {
+pub fn show(ui: &mut Ui, frame: &mut Frame<'_>, rect: Rect, name: Panel) {
+    let (shown, number) = (frame.shown, frame.view.layer as u16 + 1);
+    let Some(layer) = shown.focus().lead().sites.get(frame.view.layer) else {
         return;
     };
-    let (channel, inspection) =
-        (frame.view.channel.min(layer.conv.output.channels - 1), lineup.inspection(frame.history, number));
-    if name == "pools" {
-        return pools(ui, frame, rect, &layer, channel, inspection);
+    let (channel, inspection) = (frame.view.channel.min(layer.channels - 1), shown.inspection(frame.history, number));
+    if name == Panel::Pools {
+        return pools(ui, frame, rect, layer, channel, inspection);
     }
-    let title = if name == "maps" { "Feature maps" } else { "Each channel against ReLU's zero" }.to_owned();
+    let title = if name == Panel::Maps { "Feature maps" } else { "Each channel against ReLU's zero" }.to_owned();
     let Some(inspection) = inspection else {
-        let reason = if lineup.choices.scrub.is_some() {
+        let reason = if shown.choices.scrub.is_some() {
             "Activations are kept for the present moment only."
         } else {
             "Looking…"
         };
-        card::show(ui, frame, rect, name, &Card { title, ..Card::default() }.vacant(reason, None));
+        card::show(ui, frame, rect, Plot::Panel(name), &Card { title, ..Card::default() }.vacant(reason, None));
         return;
     };
     let reading = "What each channel passes to the ReLU for one image: blue passes, red is cut to 0.".to_owned();
@@ -43,11 +40,12 @@ fn pools(
     ui: &mut Ui,
     frame: &mut Frame<'_>,
     rect: Rect,
-    layer: &Layer,
+    layer: &Site,
     channel: usize,
     inspection: Option<&Inspection>,
 ) {
-    let (info, number) = (frame.lineup.focus().lead().info, frame.view.layer + 1);
+    let batch = frame.shown.focus().lead().settings.batch;
+    let number = frame.view.layer + 1;
     let reading =
         "Each tile is one channel of one image. Point at one to light the values that share its statistic.".to_owned();
     let card = Card {
@@ -62,7 +60,7 @@ fn pools(
         } else {
             area.split_left_right_at_fraction(0.54)
         };
-        if let Some(channel) = pool_picture::show(ui, picture.shrink(2.0), layer, info.settings.batch, channel) {
+        if let Some(channel) = pool_picture::show(ui, picture.shrink(2.0), layer, batch, channel) {
             frame.view.channel = channel;
         }
         formula(
@@ -75,17 +73,17 @@ fn pools(
     });
 }
 
-fn source_words(stage: &Stage, channel: usize, layer: &Layer) -> String {
+fn source_words(transform: &Transform, channel: usize, layer: &Site) -> String {
     let words = |source: Source| match source {
         Source::Group(1) => "this tile".to_owned(),
-        Source::Group(size) if size == layer.conv.output.channels => "all of this image".to_owned(),
+        Source::Group(size) if size == layer.channels => "all of this image".to_owned(),
         Source::Group(size) => format!("{size} channels of this image"),
         Source::Batch(_) | Source::Estimates => "the running estimates".to_owned(),
     };
-    stage.pools.iter().filter(|pool| pool.channels.contains(&channel)).map(|pool| words(pool.source)).join(", ")
+    transform.pools.iter().filter(|pool| pool.channels.contains(&channel)).map(|pool| words(pool.source)).join(", ")
 }
 
-fn formula(ui: &mut Ui, frame: &Frame<'_>, layer: &Layer, channel: usize, inspection: Option<&Inspection>) {
+fn formula(ui: &mut Ui, frame: &Frame<'_>, layer: &Site, channel: usize, inspection: Option<&Inspection>) {
     let signed = |value: f32, [plus, minus]: [&str; 2]| {
         format!("{} {}", if value < 0.0 { minus } else { plus }, number(value.abs().into()))
     };
@@ -93,32 +91,33 @@ fn formula(ui: &mut Ui, frame: &Frame<'_>, layer: &Layer, channel: usize, inspec
     let size = if is_roomy { 18.0 } else { 14.0 };
     ui.spacing_mut().item_spacing.y = if is_roomy { 7.0 } else { 3.0 };
     ui.label(theme::muted(ui, format!("Channel {} of image {}, in test mode", channel + 1, frame.view.image + 1)));
-    let stages = &layer.description.stages;
-    for (index, stage) in stages.iter().enumerate() {
-        let (input, output) = (if index == 0 { "x" } else { "h" }, if index + 1 == stages.len() { "y" } else { "h" });
-        let symbols = match (stage.pools.is_empty(), stage.centred) {
+    let transforms = &layer.description().transforms;
+    for (index, transform) in transforms.iter().enumerate() {
+        let (input, output) =
+            (if index == 0 { "x" } else { "h" }, if index + 1 == transforms.len() { "y" } else { "h" });
+        let symbols = match (transform.pools.is_empty(), transform.centred) {
             (true, _) => format!("{output} = γ {input} + β"),
             (_, true) => format!("{output} = γ ({input} − μ) / σ + β"),
             (_, false) => format!("{output} = γ {input} / σ + β"),
         };
         ui.label(theme::strong(symbols, size));
-        if let Some(StageNumbers { mean, deviation, scale, shift }) =
-            inspection.and_then(|inspection| inspection.stages.get(channel)?.get(index)).copied()
+        if let Some(TransformNumbers { mean, deviation, scale, shift }) =
+            inspection.and_then(|inspection| inspection.transforms.get(channel)?.get(index)).copied()
         {
-            let standardized = match (stage.pools.is_empty(), stage.centred) {
+            let standardized = match (transform.pools.is_empty(), transform.centred) {
                 (true, _) => input.to_owned(),
                 (_, true) => format!("({input} {}) / {}", signed(mean, ["−", "+"]), number(deviation.into())),
                 (_, false) => format!("{input} / {}", number(deviation.into())),
             };
             let text = format!("= {} {standardized} {}", number(scale.into()), signed(shift, ["+", "−"]));
-            ui.label(RichText::new(text).size(size - 1.0).color(frame.lineup.palette.norm(layer.norm.kind)));
+            ui.label(RichText::new(text).size(size - 1.0).color(frame.shown.palette.norm(layer.norm.kind)));
         }
-        if !stage.pools.is_empty() {
-            let what = if stage.centred { "μ and σ come" } else { "σ, a root mean square, comes" };
-            ui.label(theme::muted(ui, format!("{what} from {}.", source_words(stage, channel, layer))));
+        if !transform.pools.is_empty() {
+            let what = if transform.centred { "μ and σ come" } else { "σ, a root mean square, comes" };
+            ui.label(theme::muted(ui, format!("{what} from {}.", source_words(transform, channel, layer))));
         }
-        for (symbol, metrics) in ["μ", "σ²"].into_iter().zip(Metric::SWITCH).filter(|_| stage.switched) {
-            let weight = |metric| frame.lineup.focus().lead().probe?.value(Some(frame.view.layer as u16 + 1), metric);
+        for (symbol, metrics) in ["μ", "σ²"].into_iter().zip(Metric::SWITCH).filter(|_| transform.switched) {
+            let weight = |metric| frame.shown.focus().lead().probe?.value(Some(frame.view.layer as u16 + 1), metric);
             let terms = metrics
                 .into_iter()
                 .zip(["IN", "LN", "BN"])
@@ -164,7 +163,7 @@ fn atlas_of(inspection: &Inspection, across: usize, palette: Palette) -> ColorIm
 fn feature_maps(ui: &mut Ui, frame: &mut Frame<'_>, inspection: &Inspection, chosen: usize) {
     const PICTURE: f32 = 96.0;
     let (area, palette, count) =
-        (ui.available_rect_before_wrap().shrink2(vec2(0.0, 4.0)), frame.lineup.palette, inspection.maps.0.channels);
+        (ui.available_rect_before_wrap().shrink2(vec2(0.0, 4.0)), frame.shown.palette, inspection.maps.0.channels);
     let (side, grid) = area.split_left_right_at_x(area.left() + PICTURE + 12.0);
     let column = &mut ui.new_child(
         UiBuilder::new().max_rect(side.with_max_x(side.left() + PICTURE)).layout(Layout::top_down(Align::Center)),
@@ -172,7 +171,7 @@ fn feature_maps(ui: &mut Ui, frame: &mut Frame<'_>, inspection: &Inspection, cho
     column.image((texture(column, "picture", picture_of(inspection)).id(), vec2(PICTURE, PICTURE)));
     let class = frame
         .history
-        .preview(&frame.lineup.focus().lead().info.settings)
+        .preview(&frame.shown.focus().lead().info.settings)
         .and_then(|data| data.classes.get(inspection.label));
     column.label(theme::muted(
         column,

@@ -1,11 +1,13 @@
-//! The egui app. Views read the client and state wishes; they keep no copy of the lab.
+//! The egui app. Views read the client and state actions; they keep no copy of the lab.
 
 mod app;
 mod card;
 mod data;
 mod figure;
 mod findings;
+mod form;
 mod frame;
+mod grid;
 mod inspector;
 mod listing;
 mod model;
@@ -16,7 +18,6 @@ mod picker;
 mod pool_picture;
 mod runs;
 mod settings;
-mod sheet;
 mod theme;
 mod toolbar;
 mod widgets;

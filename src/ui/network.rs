@@ -5,10 +5,11 @@ use itertools::Itertools;
 
 use super::{frame::Frame, picker, theme};
 use crate::{
-    diagnostics::{LARGE_SHIFT, Metric, Probe},
+    experiment::Key,
     findings::{everywhere, with_layer},
-    net::{Architecture, Layer},
+    norm::Norm,
     plots::{Palette, grouped, number},
+    record::{Probe, Site},
     view::Page,
 };
 
@@ -18,11 +19,11 @@ const PICKER_WIDTH: f32 = 96.0;
 const LIST_HEIGHT: f32 = 318.0;
 
 pub fn show(ui: &mut Ui, frame: &mut Frame<'_>) {
-    let series = frame.lineup.focus();
-    let Ok(net) = series.lead().info.architecture() else { return };
+    let series = frame.shown.focus();
+    let sites = series.lead().sites;
     ui.horizontal(|ui| {
         ui.label(theme::strong("Network", 14.0));
-        if frame.lineup.series.len() > 1 {
+        if frame.shown.series.len() > 1 {
             ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
                 ui.checkbox(&mut frame.view.edits_all_runs, RichText::new("edit all runs").size(theme::SMALL));
                 ui.add(egui::Label::new(theme::strong(series.name, 12.0).color(series.color)).truncate());
@@ -34,8 +35,8 @@ pub fn show(ui: &mut Ui, frame: &mut Frame<'_>) {
             [NAME_WIDTH, 22.0],
             Button::new(("All layers", egui::Atom::grow())).frame(false).sense(egui::Sense::hover()),
         );
-        let shared = net.main_path().map(|layer| layer.norm).all_equal_value().ok();
-        if let Some(norm) = picker::show(ui, "Normalizer of all layers", shared, PICKER_WIDTH) {
+        let shared = sites.iter().map(|site| site.norm).all_equal_value().ok();
+        if let Some(norm) = pick(ui, frame, "Normalizer of all layers", shared) {
             frame.act(everywhere(norm));
         }
         ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
@@ -47,17 +48,16 @@ pub fn show(ui: &mut Ui, frame: &mut Frame<'_>) {
     egui::ScrollArea::vertical().id_salt("layers").max_height(LIST_HEIGHT).min_scrolled_height(LIST_HEIGHT).show(
         ui,
         |ui| {
-            for (number, layer) in (1..).zip(net.main_path()) {
+            for (number, site) in (1..).zip(sites) {
                 let highlight = ui.painter().add(egui::Shape::Noop);
-                let rect =
-                    ui.horizontal(|ui| row(ui, frame, &net, number, layer)).response.rect.expand2(vec2(0.0, 2.0));
+                let rect = ui.horizontal(|ui| row(ui, frame, number, site)).response.rect.expand2(vec2(0.0, 2.0));
                 if ui.rect_contains_pointer(rect) {
                     frame.hovered_layer = Some(number);
                 }
-                if frame.lineup.choices.hovered_layer == Some(number) {
+                if frame.shown.choices.hovered_layer == Some(number) {
                     ui.painter().set(
                         highlight,
-                        egui::Shape::rect_filled(rect, 4.0, frame.lineup.palette.accent.gamma_multiply(0.14)),
+                        egui::Shape::rect_filled(rect, 4.0, frame.shown.palette.accent.gamma_multiply(0.14)),
                     );
                 }
             }
@@ -65,7 +65,7 @@ pub fn show(ui: &mut Ui, frame: &mut Frame<'_>) {
     );
     ui.horizontal(|ui| {
         ui.spacing_mut().item_spacing.x = 3.0;
-        ui.label(warning(frame.lineup.palette));
+        ui.label(warning(frame.shown.palette));
         ui.label(theme::muted(ui, "far from healthy; point at one for why").size(10.5));
     });
 }
@@ -74,26 +74,26 @@ fn warning(palette: Palette) -> RichText {
     RichText::new("▲").size(10.0).color(palette.warn)
 }
 
-fn row(ui: &mut Ui, frame: &mut Frame<'_>, net: &Architecture, number: u16, layer: &Layer) {
-    let (lead, palette, conv) = (frame.lineup.focus().lead(), frame.lineup.palette, layer.conv);
+fn pick(ui: &mut Ui, frame: &Frame<'_>, name: &str, current: Option<Norm>) -> Option<Norm> {
+    ui.add_enabled_ui(frame.client.may_change(Key::Norm), |ui| picker::show(ui, name, current, PICKER_WIDTH)).inner
+}
+
+fn row(ui: &mut Ui, frame: &mut Frame<'_>, number: u16, site: &Site) {
+    let Some(geometry) = site.geometry else { return };
+    let lead = frame.shown.focus().lead();
+    let palette = frame.shown.palette;
     let is_inspected = frame.view.inspects() && frame.view.layer + 1 == usize::from(number);
-    let kind = if conv.input.pixels() == 1 && conv.kernel == 1 {
-        "fc"
-    } else if conv.kernel == 1 {
-        "1×1"
-    } else {
-        "3×3"
-    };
+    let kind = if geometry.is_dense { "fc".to_owned() } else { format!("{0}×{0}", geometry.kernel) };
     let name = (
         theme::strong(number.to_string(), 12.5),
         egui::Atom::grow(),
-        theme::muted(ui, format!("{kind} {}", conv.output.channels)).size(11.0),
+        theme::muted(ui, format!("{kind} {}", site.channels)).size(11.0),
     );
     ui.spacing_mut().button_padding.x = 3.0;
-    let skip = if layer.skip.is_some() { ", then adds the block's skip" } else { "" };
+    let skip = if geometry.adds_skip { ", then adds the block's skip" } else { "" };
     let hint = format!(
         "Gives {} channels of {}×{}{skip}. Click to look inside.",
-        conv.output.channels, conv.output.height, conv.output.width
+        site.channels, geometry.height, geometry.width
     );
     let button = ui.add(Button::selectable(is_inspected, name).gap(1.0).min_size(vec2(NAME_WIDTH, 22.0)));
     if button.accessible_name(format!("Inspect layer {number}")).on_hover_text(hint).clicked() {
@@ -101,12 +101,12 @@ fn row(ui: &mut Ui, frame: &mut Frame<'_>, net: &Architecture, number: u16, laye
         frame.view.turn_to(Page::Layer);
     }
     ui.spacing_mut().button_padding.x = 8.0;
-    if let Some(norm) = picker::show(ui, &format!("Normalizer of layer {number}"), Some(layer.norm), PICKER_WIDTH) {
-        frame.act(with_layer(net, &lead.info.settings, number, norm));
+    if let Some(norm) = pick(ui, frame, &format!("Normalizer of layer {number}"), Some(site.norm)) {
+        frame.act(with_layer(lead.info, number, norm));
     }
     ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
         ui.spacing_mut().item_spacing.x = 3.0;
-        let values = layer.description.values_per_statistic(lead.info.settings.batch, conv.output.pixels());
+        let values = site.values_per_statistic(lead.settings.batch);
         let brief =
             |values: usize| if values < 10_000 { grouped(values as u64) } else { format!("{}k", values / 1000) };
         ui.label(theme::muted(ui, values.map_or("–".to_owned(), brief)).size(10.5));
@@ -119,9 +119,7 @@ fn row(ui: &mut Ui, frame: &mut Frame<'_>, net: &Architecture, number: u16, laye
 
 /// The layer's metrics that are far from healthy.
 fn worries(probe: &Probe, layer: u16) -> String {
-    let limits = [(Metric::DeadFraction, 0.12), (Metric::StatDiff, 0.5), (Metric::EsmRelative, LARGE_SHIFT)];
-    let beyond = limits.into_iter().filter_map(|(metric, limit)| {
-        Some((metric, probe.value(Some(layer), metric).filter(|value| *value > limit && probe.step > 0)?))
-    });
-    beyond.map(|(metric, value)| format!("{} is {}", metric.name(), number(value.into()))).join("\n")
+    let own = probe.readings.iter().filter(|reading| reading.layer == Some(layer) && probe.step > 0);
+    let beyond = own.filter(|reading| reading.metric.is_beyond_limit(reading.value));
+    beyond.map(|reading| format!("{} is {}", reading.metric.name(), number(reading.value.into()))).join("\n")
 }

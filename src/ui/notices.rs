@@ -2,10 +2,12 @@
 
 use egui::{Align2, Area, CentralPanel, Color32, Id, Margin, ProgressBar, RichText, Stroke, Ui, vec2};
 
-use super::{frame::Frame, sheet, theme, toolbar};
+use super::{form, frame::Frame, theme, toolbar, widgets::menu};
 use crate::{
-    client::{Client, Item, Reading, Wish},
-    lab::{Command, RunInfo},
+    client::{Client, Item, Menu, Reading, UserAction},
+    findings::cure,
+    lab::Command,
+    record::RunInfo,
 };
 
 struct Notice {
@@ -26,34 +28,36 @@ fn notices(ui: &Ui, client: &Client, stopped: Option<&RunInfo>) -> Vec<Notice> {
         buttons,
     };
     let is_open = !client.history.roster.runs.is_empty();
-    let dismiss = || Vec::from_iter(is_open.then(|| Item::new("Dismiss", Wish::Dismiss)));
-    let reading = client.reading().map(|Reading { name, share, .. }| Notice {
+    let dismiss = || Vec::from_iter(is_open.then(|| Item::new("Dismiss", UserAction::Dismiss)));
+    let reading = client.messages.reading().map(|Reading { name, share, .. }| Notice {
         progress: Some(*share),
-        ..notice(&format!("Reading {name}"), "", palette.accent, vec![Item::new("Cancel", Wish::CancelReading)])
+        ..notice(&format!("Reading {name}"), "", palette.accent, vec![Item::new("Cancel", UserAction::CancelReading)])
     });
-    let error = client.error.as_ref().map(|message| match (client.awaits_file(), is_open) {
-        (true, _) => notice("A file is needed", message, palette.accent, [client.file_request(), dismiss()].concat()),
+    let error = client.messages.error.as_ref().map(|message| match (client.messages.awaits_file(), is_open) {
+        (true, _) => {
+            notice("A file is needed", message, palette.accent, [client.messages.file_request(), dismiss()].concat())
+        }
         (_, true) => notice("Nothing was changed", message, palette.bad, dismiss()),
         (_, false) => notice("This could not be opened", message, palette.bad, Vec::new()),
     });
     let stopped = stopped.map(|info| {
         let message = format!("“{}” {}.", info.name, info.status.trouble().unwrap_or_default());
-        let (message, button) = match info.cure() {
+        let (message, button) = match cure(info) {
             Some(cure) => (
                 format!("{message} {}", cure.advice),
-                Item::new(format!("Go back, {}", cure.label), Wish::Command(Command::Recover(info.id))),
+                Item::new(format!("Go back, {}", cure.label), UserAction::Command(Command::Recover(info.id))),
             ),
-            None => (message, Item::new("Start again", Wish::Command(Command::Reset))),
+            None => (message, Item::new("Start again", UserAction::Command(Command::Reset))),
         };
         notice("The run has stopped", &message, palette.bad, vec![button])
     });
     let fatal =
         client.history.fatal.as_ref().map(|message| notice("The lab has stopped", message, palette.bad, Vec::new()));
-    let note = client.notice.as_ref().map(|message| notice("Please note", message, palette.warn, dismiss()));
+    let note = client.messages.notice.as_ref().map(|message| notice("Please note", message, palette.warn, dismiss()));
     [fatal, reading, error, note, stopped].into_iter().flatten().collect()
 }
 
-fn show(ui: &mut Ui, notice: Notice, wishes: &mut Vec<Wish>) {
+fn show(ui: &mut Ui, notice: Notice, actions: &mut Vec<UserAction>) {
     let border =
         egui::Frame::popup(ui.style()).stroke(Stroke::new(1.5, notice.color)).inner_margin(Margin::symmetric(12, 9));
     border.show(ui, |ui| {
@@ -65,7 +69,7 @@ fn show(ui: &mut Ui, notice: Notice, wishes: &mut Vec<Wish>) {
             ui.add(egui::Label::new(RichText::new(notice.message)).selectable(true));
         }
         if !notice.buttons.is_empty() {
-            sheet::buttons(ui, notice.buttons, wishes);
+            form::buttons(ui, notice.buttons, actions);
         }
     });
 }
@@ -80,7 +84,7 @@ fn area(ui: &Ui, top: f32, add: &mut dyn FnMut(&mut Ui)) {
 }
 
 /// The whole screen, until there is a run to show.
-pub fn waiting(ui: &mut Ui, client: &Client, wishes: &mut Vec<Wish>) {
+pub fn waiting(ui: &mut Ui, client: &Client, actions: &mut Vec<UserAction>) {
     let (mut notices, top) = (notices(ui, client, None), 0.3 * ui.available_height());
     CentralPanel::default().show(ui, |ui| {
         ui.vertical_centered(|ui| {
@@ -92,23 +96,24 @@ pub fn waiting(ui: &mut Ui, client: &Client, wishes: &mut Vec<Wish>) {
         });
     });
     area(ui, top + 56.0, &mut |ui| {
-        notices.drain(..).for_each(|notice| show(ui, notice, wishes));
-        if client.error.is_some() && client.history.fatal.is_none() {
+        notices.drain(..).for_each(|notice| show(ui, notice, actions));
+        if client.messages.error.is_some() && client.history.fatal.is_none() {
             ui.add_space(6.0);
             ui.horizontal_wrapped(|ui| {
                 ui.label(theme::muted(ui, "Or open something else:"));
-                toolbar::experiments(ui, wishes);
-                toolbar::files(ui, wishes, false);
+                for own in [Menu::Experiments, Menu::File] {
+                    menu(ui, own.title(), &mut |ui| toolbar::menu_items(ui, own, client, actions));
+                }
             });
         }
     });
 }
 
 pub fn floating(ui: &Ui, frame: &mut Frame<'_>) {
-    let mut members = frame.lineup.focus().members.iter().map(|member| member.info);
+    let mut members = frame.shown.focus().members.iter().map(|member| member.info);
     let mut notices =
         notices(ui, frame.client, members.find(|info| info.cell.is_empty() && info.status.trouble().is_some()));
     if !notices.is_empty() {
-        area(ui, 84.0, &mut |ui| notices.drain(..).for_each(|notice| show(ui, notice, frame.wishes)));
+        area(ui, 84.0, &mut |ui| notices.drain(..).for_each(|notice| show(ui, notice, frame.actions)));
     }
 }

@@ -4,8 +4,8 @@ use egui::{Align2, Color32, FontId, Pos2, Rect, Sense, Shape, Stroke, Ui, Vec2, 
 
 use super::theme;
 use crate::{
-    net::Layer,
     norm::{Kind, Pool, Source},
+    record::Site,
 };
 
 const MOST_SAMPLES: usize = 8;
@@ -22,23 +22,25 @@ fn shares(pool: &Pool, pointed: (usize, usize), cell: (usize, usize)) -> bool {
 }
 
 /// The normalizer that averages the way this pool does.
-fn kind_of(pool: &Pool, layer: &Layer) -> Kind {
+fn kind_of(pool: &Pool, layer: &Site) -> Kind {
     match pool.source {
-        _ if layer.description.pools().count() == 1 => layer.norm.kind,
+        _ if layer.description().pools().count() == 1 => layer.norm.kind,
         Source::Group(1) => Kind::Instance,
-        Source::Group(size) if size == layer.conv.output.channels => Kind::Layer,
+        Source::Group(size) if size == layer.channels => Kind::Layer,
         Source::Group(_) => Kind::Group,
         Source::Batch(_) | Source::Estimates => Kind::Batch,
     }
 }
 
 /// Returns a channel that was clicked.
-pub fn show(ui: &mut Ui, area: Rect, layer: &Layer, batch: usize, chosen: usize) -> Option<usize> {
-    let (palette, shape) = (theme::palette(ui), layer.conv.output);
-    let (samples, channels) = (batch.min(MOST_SAMPLES), shape.channels.min(MOST_CHANNELS));
+pub fn show(ui: &mut Ui, area: Rect, layer: &Site, batch: usize, chosen: usize) -> Option<usize> {
+    let geometry = layer.geometry?;
+    let palette = theme::palette(ui);
+    let description = layer.description();
+    let (samples, channels) = (batch.min(MOST_SAMPLES), layer.channels.min(MOST_CHANNELS));
     // The window of channels follows the chosen one.
-    let first = (chosen / MOST_CHANNELS * MOST_CHANNELS).min(shape.channels - channels);
-    let depth = if shape.pixels() > 1 { vec2(26.0, -20.0) } else { vec2(5.0, -4.0) };
+    let first = (chosen / MOST_CHANNELS * MOST_CHANNELS).min(layer.channels - channels);
+    let depth = if geometry.height * geometry.width > 1 { vec2(26.0, -20.0) } else { vec2(5.0, -4.0) };
     let face = Rect::from_min_max(area.min + vec2(18.0, 22.0), area.max - vec2(28.0, 20.0));
     let tile = vec2(face.width() / channels as f32, (face.height() / samples as f32).min(44.0));
     let face = Rect::from_center_size(face.center(), tile * vec2(channels as f32, samples as f32));
@@ -61,7 +63,7 @@ pub fn show(ui: &mut Ui, area: Rect, layer: &Layer, batch: usize, chosen: usize)
         ));
     };
     for (sample, column) in itertools::iproduct!(0..samples, 0..channels) {
-        let pool = layer.description.pools().find(|pool| shares(pool, pointed, (sample, first + column)));
+        let pool = description.pools().find(|pool| shares(pool, pointed, (sample, first + column)));
         let color =
             pool.map_or(palette.card.lerp_to_gamma(palette.muted, 0.2), |pool| palette.norm(kind_of(pool, layer)));
         let rect = Rect::from_min_size(face.min + tile * vec2(column as f32, sample as f32), tile);
@@ -81,8 +83,12 @@ pub fn show(ui: &mut Ui, area: Rect, layer: &Layer, batch: usize, chosen: usize)
             FontId::proportional(11.0),
             |shown: usize, all: usize| if shown < all { format!("{shown} of {all}") } else { all.to_string() },
         );
-    let across =
-        format!("C: {} channels    depth: {}×{} pixels", part(channels, shape.channels), shape.height, shape.width);
+    let across = format!(
+        "C: {} channels    depth: {}×{} pixels",
+        part(channels, layer.channels),
+        geometry.height,
+        geometry.width
+    );
     painter.text(face.left_bottom() + vec2(0.0, 3.0), Align2::LEFT_TOP, across, font.clone(), palette.muted);
     let down = painter.layout_no_wrap(format!("N: {} in a batch", part(samples, batch)), font, palette.muted);
     painter.add(

@@ -3,26 +3,28 @@
 use egui::{Button, RichText, Stroke, Ui, vec2};
 
 use super::{frame::Frame, theme, widgets::marker};
-use crate::{lab::Command, plots::Series, spelling::excerpt};
+use crate::{lab::Command, plots::Series, spelling::excerpt, view::Control};
 
 /// Past this many runs, chips give only names, and the hover text the rest.
 const DESCRIBED_RUNS: usize = 6;
 
 pub fn show(ui: &mut Ui, frame: &mut Frame<'_>) {
-    let lineup = frame.lineup;
-    if lineup.series.len() == 1 {
+    let shown = frame.shown;
+    if shown.series.len() == 1 && !shown.names_runs() {
         return;
     }
     egui::ScrollArea::vertical().id_salt("runs").max_height(56.0).min_scrolled_height(20.0).show(ui, |ui| {
         ui.horizontal_wrapped(|ui| {
             ui.spacing_mut().button_padding = vec2(7.0, 2.0);
-            lineup.series.iter().for_each(|series| chip(ui, frame, series));
-            let focus = lineup.focus().entry();
-            let may_remove = !frame.view.staging.locks("fork") && frame.client.course.is_none();
+            shown.series.iter().for_each(|series| chip(ui, frame, series));
+            let focus = shown.focus().entry();
+            let may_remove = shown.series.len() > 1
+                && !frame.view.presentation.locks(Control::Fork)
+                && frame.client.lesson.course.is_none();
             if may_remove
                 && ui
                     .button(theme::muted(ui, "Remove"))
-                    .on_hover_text(format!("Remove {}", lineup.focus().name))
+                    .on_hover_text(format!("Remove {}", shown.focus().name))
                     .clicked()
             {
                 frame.view.choices.toggled.clear();
@@ -33,13 +35,13 @@ pub fn show(ui: &mut Ui, frame: &mut Frame<'_>) {
 }
 
 fn chip(ui: &mut Ui, frame: &mut Frame<'_>, series: &Series<'_>) {
-    let (palette, entry, info) = (frame.lineup.palette, series.entry(), series.lead().info);
-    let is_focus = entry == frame.lineup.focus().entry();
+    let (palette, entry, info) = (frame.shown.palette, series.entry(), series.lead().info);
+    let is_focus = entry == frame.shown.focus().entry();
     let (ink, text) = if series.shown { (series.color, palette.text) } else { (palette.line, palette.muted) };
     let troubled = series.members.iter().any(|member| member.info.status.trouble().is_some());
     let says_more = !series.difference.trim_start_matches("all ").replace(":4", "").eq_ignore_ascii_case(series.name);
     // In a lesson, what sets a run apart may be the answer to the question.
-    let described = frame.lineup.series.len() <= DESCRIBED_RUNS && says_more && frame.client.course.is_none();
+    let described = frame.shown.series.len() <= DESCRIBED_RUNS && says_more && frame.client.lesson.course.is_none();
     let detail = if troubled {
         "stopped".to_owned()
     } else if described {

@@ -45,19 +45,19 @@ fn from_one(number: usize) -> Result<usize> {
 const ESM_FORMS: [&str; 3] = ["mean", "deviation", "relative"];
 
 pub const VIEW_KEYS: &[ViewKey] = &[
-    field!("show", staging.show),
+    field!("show", presentation.show),
     ViewKey {
         name: "hide",
-        read: |view, text| controls(text).map(|all| view.staging.hide = all),
-        write: |view| view.staging.hide.show(),
+        read: |view, text| controls(text).map(|all| view.presentation.hide = all),
+        write: |view| view.presentation.hide.show(),
     },
     ViewKey {
         name: "lock",
-        read: |view, text| controls(text).map(|all| view.staging.lock = all),
-        write: |view| view.staging.lock.show(),
+        read: |view, text| controls(text).map(|all| view.presentation.lock = all),
+        write: |view| view.presentation.lock.show(),
     },
-    field!("theme", staging.theme),
-    field!("text_size", staging.text_size),
+    field!("theme", presentation.theme),
+    field!("text_size", presentation.text_size),
     field!("tab", page),
     counted!("layer", layer),
     counted!("channel", channel),

@@ -63,7 +63,7 @@ impl Link {
                 _ if View::has_key(&key) => self.view.push((key, text)),
                 _ => {
                     let names = VIEW_KEYS.iter().map(|key| key.name).chain(["lesson", "homework"]);
-                    let known = names.chain(crate::experiment::KEYS.iter().map(|key| key.name));
+                    let known = names.chain(Key::ALL.iter().map(|key| key.name()));
                     let meant = nearest(&key, known)
                         .filter(|meant| key != "run" && Key::find(&key).is_err() && Key::find(meant).is_err());
                     ensure!(

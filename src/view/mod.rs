@@ -7,13 +7,13 @@ mod scenes;
 
 pub use keys::VIEW_KEYS;
 pub use link::Link;
-pub use panels::{CONTROLS, Control, Name, Panel, panel_names};
+pub use panels::{Control, Panel, Plot};
 pub use scenes::{SCENES, Scene};
 
 use crate::{
     experiment::{Action, Value, choice},
-    lab::{Command, History},
     plots::Choices,
+    record::Record,
 };
 
 choice!(Page {
@@ -36,7 +36,7 @@ impl TextSize {
 
 /// How the author of a link or a page presents the app. It outlasts any one experiment.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Staging {
+pub struct Presentation {
     /// Empty for the whole app, with its tabs.
     pub show: Vec<Panel>,
     pub hide: Vec<Control>,
@@ -47,7 +47,7 @@ pub struct Staging {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct View {
-    pub staging: Staging,
+    pub presentation: Presentation,
     pub choices: Choices,
     pub page: Page,
     /// What the lesson's step shows, on [`Page::Lesson`].
@@ -69,7 +69,7 @@ pub struct View {
 impl Default for View {
     fn default() -> Self {
         Self {
-            staging: Staging {
+            presentation: Presentation {
                 show: Vec::new(),
                 hide: Vec::new(),
                 lock: Vec::new(),
@@ -92,42 +92,31 @@ impl Default for View {
     }
 }
 
-impl Staging {
-    pub fn hides(&self, control: &str) -> bool {
+impl Presentation {
+    pub fn hides(&self, control: impl Into<Control>) -> bool {
+        let control = control.into();
         self.hide.iter().any(|hidden| hidden.covers(control))
     }
 
     /// A hidden control is locked too, so that no shortcut or suggestion reaches it.
-    pub fn locks(&self, control: &str) -> bool {
-        self.hides(control) || self.lock.iter().any(|locked| locked.covers(control))
+    pub fn locks(&self, control: impl Into<Control>) -> bool {
+        let control = control.into();
+        self.hide.iter().chain(&self.lock).any(|locked| locked.covers(control))
     }
 
     pub fn allows(&self, action: &Action) -> bool {
         match action {
-            Action::Set(edits) => !edits.iter().any(|(key, _)| self.locks(key)),
-            Action::Recalibrate => !self.locks("settings"),
+            Action::Set(values) => !values.iter().any(|value| self.locks(value.key())),
+            Action::Recalibrate => !self.locks(Control::Settings),
         }
-    }
-
-    /// The control that would have to be free for the reader to give this command, if it is not.
-    pub fn obstacle(&self, command: &Command) -> Option<&'static str> {
-        let control = match command {
-            Command::Act { action, .. } | Command::Fork { action: Some(action), .. } if !self.allows(action) => {
-                return Some("that setting");
-            }
-            Command::Fork { .. } | Command::Undo | Command::Remove { .. } => "fork",
-            Command::Play | Command::Pause | Command::Step(_) | Command::Reset => "transport",
-            _ => return None,
-        };
-        self.locks(control).then_some(control)
     }
 }
 
 impl View {
     /// Keeps the choices pointing at runs and layers that exist.
-    pub fn follow(&mut self, history: &History) {
+    pub fn follow(&mut self, history: &Record) {
         let runs = &history.roster.runs;
-        // A sweep that is not focused is shown by its cell in training.
+        // Until one of its cells is opened, a sweep is shown by its cell in training.
         let lead_of = |entry: usize| runs.iter().find(|run| run.entry == entry && (entry > 0 || run.cell.is_empty()));
         if let Some(entry) = self.awaited_entry.take_if(|entry| runs.iter().any(|run| run.entry == *entry)) {
             (self.choices.focus, self.focused_entry) = (None, entry);
@@ -136,7 +125,7 @@ impl View {
         let focus = runs.iter().find(|run| Some(run.id) == self.choices.focus).or(lead_of(self.focused_entry));
         (self.choices.focus, self.focused_entry) = (focus.map(|run| run.id), focus.map_or(0, |run| run.entry));
         if let Some(run) = focus.or(runs.first()) {
-            self.layer = self.layer.min(run.norms.len().saturating_sub(1));
+            self.layer = self.layer.min(run.sites.len().saturating_sub(1));
         }
         // A link may look back from a moment that its replay has yet to reach.
         let reached = history.most_images();

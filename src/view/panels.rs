@@ -5,109 +5,153 @@ use itertools::Itertools;
 
 use super::{Page, View};
 use crate::{
-    experiment::{Key, Value, choose},
-    lab::History,
-    plots::{self, Card, Lineup, MODEL_PLOTS, PLOTS, Sweep},
+    experiment::{Key, Value, choice, choose},
+    plots::{self, Card, MODEL_PLOTS, PLOTS, ShownRuns, Sweep},
+    record::Record,
 };
 
-pub type Name = &'static str;
+choice!(Panel {
+    Proximity = "proximity", StatDiff = "statdiff", Esm = "esm", Switch = "switch", Statistics = "statistics", Position = "position",
+    Gradients = "gradients", Percentiles = "percentiles", Loss = "loss", Accuracy = "accuracy", Training = "training",
+    Inspector = "inspector", Pools = "pools", Distributions = "distributions", Maps = "maps", Estimates = "estimates",
+    Network = "network", Lesson = "lesson", Findings = "findings", Sweep = "sweep", Data = "data", Model = "model",
+});
 
-const INSPECTOR: &[Name] = &["pools", "distributions", "maps", "estimates"];
-const GROUPS: [(Name, &[Name]); 2] = [("training", &["loss", "accuracy"]), ("inspector", INSPECTOR)];
-const OTHERS: [Name; 6] = ["network", "lesson", "findings", "sweep", "data", "model"];
-const STRIP: [Name; 3] = ["loss", "accuracy", "findings"];
+const INSPECTOR: &[Panel] = &[Panel::Pools, Panel::Distributions, Panel::Maps, Panel::Estimates];
+const STRIP: [Panel; 3] = [Panel::Loss, Panel::Accuracy, Panel::Findings];
 
-pub const CONTROLS: [Name; 9] = ["all", "toolbar", "transport", "fork", "menus", "share", "tabs", "runs", "settings"];
-
-pub fn panel_names() -> Vec<Name> {
-    let plots = PLOTS.iter().map(|(name, _)| *name);
-    plots.chain(GROUPS.map(|(name, _)| name)).chain(INSPECTOR.iter().copied()).chain(OTHERS).collect()
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Panel(pub Name);
-
-impl Value for Panel {
-    fn parse(text: &str) -> Result<Self> {
-        let names = panel_names();
-        choose(text, &names).map(|index| Self(names[index]))
-    }
-
-    fn show(&self) -> String {
-        self.0.to_owned()
+impl Panel {
+    /// Itself, or the panels that it is a group of.
+    fn members(&self) -> &[Self] {
+        match self {
+            Self::Training => &[Self::Loss, Self::Accuracy],
+            Self::Inspector => INSPECTOR,
+            Self::Lesson => &[],
+            _ => std::slice::from_ref(self),
+        }
     }
 }
 
-/// One of [`CONTROLS`], or an experiment's key.
+/// What can be saved as a picture.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Control(pub Name);
+pub enum Plot {
+    Panel(Panel),
+    /// A position in [`MODEL_PLOTS`].
+    OfModel(usize),
+}
+
+impl Plot {
+    pub fn file_stem(self) -> String {
+        match self {
+            Self::Panel(panel) => panel.show(),
+            Self::OfModel(index) => MODEL_PLOTS[index].0.to_owned(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Control {
+    All,
+    Toolbar,
+    Transport,
+    Fork,
+    Menus,
+    Share,
+    Tabs,
+    Runs,
+    Settings,
+    Key(Key),
+}
+
+impl From<Key> for Control {
+    fn from(key: Key) -> Self {
+        Self::Key(key)
+    }
+}
 
 impl Value for Control {
+    const CHOICES: &[&str] = &["all", "toolbar", "transport", "fork", "menus", "share", "tabs", "runs", "settings"];
+
     fn parse(text: &str) -> Result<Self> {
-        let named = choose(text, &CONTROLS).map(|index| CONTROLS[index]);
-        named
-            .or_else(|error| {
-                Key::find(text).map(|key| key.name).map_err(|_| anyhow::anyhow!("{error}, or an experiment's key"))
-            })
-            .map(Self)
+        let named = choose(text, Self::CHOICES).map(|index| Self::NAMED[index]);
+        named.or_else(|error| {
+            Key::find(text).map(Self::Key).map_err(|_| anyhow::anyhow!("{error}, or an experiment's key"))
+        })
     }
 
     fn show(&self) -> String {
-        self.0.to_owned()
+        match self {
+            Self::Key(key) => key.name(),
+            _ => Self::CHOICES[Self::NAMED.iter().position(|named| named == self).unwrap_or_default()],
+        }
+        .to_owned()
     }
 }
 
 impl Control {
-    pub(super) fn covers(self, other: &str) -> bool {
-        self.0 == other
-            || match self.0 {
-                "all" => true,
-                "toolbar" => ["transport", "fork", "menus", "share"].contains(&other),
-                "settings" => !CONTROLS.contains(&other),
-                _ => false,
-            }
+    const NAMED: [Self; 9] = [
+        Self::All,
+        Self::Toolbar,
+        Self::Transport,
+        Self::Fork,
+        Self::Menus,
+        Self::Share,
+        Self::Tabs,
+        Self::Runs,
+        Self::Settings,
+    ];
+
+    pub(super) fn covers(self, other: Self) -> bool {
+        self == other
+            || matches!(
+                (self, other),
+                (Self::All, _)
+                    | (Self::Toolbar, Self::Transport | Self::Fork | Self::Menus | Self::Share)
+                    | (Self::Settings, Self::Key(_))
+            )
     }
 }
 
 impl View {
     /// The panels that `show` picked. `lesson` alone leaves the choice of plots to the lesson.
     fn picked(&self) -> Option<&[Panel]> {
-        Some(&self.staging.show[..]).filter(|show| show.iter().any(|panel| panel.0 != "lesson"))
+        Some(&self.presentation.show[..]).filter(|show| show.iter().any(|panel| *panel != Panel::Lesson))
     }
 
     pub fn has_tabs(&self) -> bool {
-        self.picked().is_none() && !self.staging.hides("tabs")
+        self.picked().is_none() && !self.presentation.hides(Control::Tabs)
     }
 
     pub fn has_lesson_panel(&self) -> bool {
-        self.staging.show.is_empty() || self.staging.show.contains(&Panel("lesson"))
+        self.presentation.show.is_empty() || self.presentation.show.contains(&Panel::Lesson)
     }
 
     /// All that is on screen, with groups spelled out.
-    pub fn panels(&self) -> Vec<Name> {
-        let main: &[Name] = match (self.picked(), self.page) {
-            (None, Page::Overview) => &["proximity", "statdiff", "esm", "switch"],
-            (None, Page::Details) => &["statistics", "position", "gradients", "percentiles"],
+    pub fn panels(&self) -> Vec<Panel> {
+        use Panel::*;
+        let main: &[Panel] = match (self.picked(), self.page) {
+            (None, Page::Overview) => &[Proximity, StatDiff, Esm, Switch],
+            (None, Page::Details) => &[Statistics, Position, Gradients, Percentiles],
             (None, Page::Layer) => INSPECTOR,
-            (None, Page::Sweep) => &["sweep"],
-            (None, Page::Data) => return vec!["network", "data"],
-            (None, Page::Model) => return vec!["model"],
+            (None, Page::Sweep) => &[Sweep],
+            (None, Page::Data) => return vec![Network, Data],
+            (None, Page::Model) => return vec![Model],
             (picked, _) => {
-                let spelled_out = picked.unwrap_or(&self.lesson_panels).iter().flat_map(|Panel(name)| {
-                    GROUPS
-                        .iter()
-                        .find(|(group, _)| group == name)
-                        .map_or(std::slice::from_ref(name), |(_, members)| members)
-                });
-                return spelled_out.copied().filter(|name| *name != "lesson").unique().collect();
+                return picked
+                    .unwrap_or(&self.lesson_panels)
+                    .iter()
+                    .flat_map(Panel::members)
+                    .copied()
+                    .unique()
+                    .collect();
             }
         };
-        ["network"].iter().chain(main).chain(&STRIP).copied().collect()
+        [Network].iter().chain(main).chain(&STRIP).copied().collect()
     }
 
     /// The cards that share the screen, and those in a low strip under them.
-    pub fn cards(&self) -> (Vec<Name>, Vec<Name>) {
-        let cards = self.panels().into_iter().filter(|name| *name != "network").collect_vec();
+    pub fn cards(&self) -> (Vec<Panel>, Vec<Panel>) {
+        let cards = self.panels().into_iter().filter(|panel| *panel != Panel::Network).collect_vec();
         if cards.len() <= 2 || cards.iter().all(|name| STRIP.contains(name)) {
             return (cards, Vec::new());
         }
@@ -121,27 +165,28 @@ impl View {
 
     /// Goes to a page, where the reader may.
     pub fn turn_to(&mut self, page: Page) {
-        if self.has_tabs() && !self.staging.locks("tabs") {
+        if self.has_tabs() && !self.presentation.locks(Control::Tabs) {
             self.page = page;
         }
     }
 
-    /// The description of a panel, if it is a plot.
-    pub fn card(&self, name: &str, history: &History, lineup: &Lineup<'_>) -> Option<Card> {
-        let (info, layer) = (lineup.focus().lead().info, self.layer as u16 + 1);
-        let channel =
-            || Some(self.channel.min(info.architecture().ok()?.main_path().nth(self.layer)?.conv.output.channels - 1));
-        match name {
-            "estimates" => Some(plots::estimate_and_truth(lineup, layer, channel()?)),
-            "distributions" => Some(plots::distributions(lineup, lineup.inspection(history, layer)?, channel()?)),
-            "sweep" => {
-                let sweep = Sweep::find(history, lineup.focus().entry())?;
-                Some(sweep.card(lineup, self.sweep_metric, self.sweep_as_map.unwrap_or(sweep.suits_map())))
+    /// A plot's description, if it is one that has something to describe.
+    pub fn card(&self, plot: Plot, history: &Record, shown: &ShownRuns<'_>) -> Option<Card> {
+        let layer = self.layer as u16 + 1;
+        let channel = || Some(self.channel.min(shown.focus().lead().sites.get(self.layer)?.channels - 1));
+        match plot {
+            Plot::Panel(Panel::Estimates) => Some(plots::estimate_and_truth(shown, layer, channel()?)),
+            Plot::Panel(Panel::Distributions) => {
+                Some(plots::distributions(shown, shown.inspection(history, layer)?, channel()?))
             }
-            _ => match MODEL_PLOTS.iter().find(|(own, _)| *own == name) {
-                Some((_, plot)) => Some(plot(history.checkpoints.as_ref()?, lineup.palette)),
-                None => PLOTS.iter().find(|(own, _)| *own == name).map(|(_, plot)| plot(lineup)),
-            },
+            Plot::Panel(Panel::Sweep) => {
+                let sweep = Sweep::find(history, shown.focus().entry())?;
+                Some(sweep.card(shown, self.sweep_metric, self.sweep_as_map.unwrap_or(sweep.suits_map())))
+            }
+            Plot::Panel(panel) => {
+                PLOTS.iter().find(|(name, _)| *name == panel.show()).map(|(_, describe)| describe(shown))
+            }
+            Plot::OfModel(index) => Some(MODEL_PLOTS[index].1(history.model.as_ref()?, shown.palette)),
         }
     }
 }

@@ -11,10 +11,11 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use normscope::{
-    client::{Client, FileKind, Opening, Part, Picked, Sheet, Wish, group_files},
-    experiment::{Action, Edits, Experiment, Key, Value, edit},
+    client::{Client, FileKind, Form, LessonState, Opening, Part, Picked, UserAction, group_files, text_panel},
+    experiment::{Action, Edits, Experiment, Key, Setting, Value, edit},
     lab::{Command, Event},
     lesson::Document,
+    record::Update,
     view::{Link, SCENES},
 };
 use serde_json::json;
@@ -32,8 +33,8 @@ pub struct Scope {
     shared: Rc<Shared>,
     /// One serves every canvas in turn, since each new one would wrap the panic hook once more.
     runner: OnceLock<eframe::WebRunner>,
-    /// Each sheet as the page last showed it, so that a press means what was on screen.
-    sheets: RefCell<HashMap<String, Sheet>>,
+    /// Each form as the page last showed it, so that a press means what was on screen.
+    forms: RefCell<HashMap<String, Form>>,
 }
 
 /// Reads `[key, value]` pairs, where a value is a list of texts.
@@ -41,13 +42,18 @@ fn edits_from(json: &str) -> Result<Edits> {
     let pairs: Vec<(String, Vec<String>)> = serde_json::from_str(json)?;
     Ok(pairs
         .into_iter()
-        .map(|(name, items)| edit(&name, items.join(Key::find(&name).map_or(",", |key| key.separator))))
+        .map(|(name, items)| edit(&name, items.join(Key::find(&name).map_or(",", Key::separator))))
         .collect())
 }
 
 fn scene(name: &str) -> Result<Experiment> {
     let names = || format!("`scene` is one of {}", SCENES.iter().map(|scene| scene.file).join(", "));
     Experiment::from_toml(SCENES.iter().find(|scene| scene.file == name).with_context(names)?.toml)
+}
+
+#[wasm_bindgen(js_name = paletteCss)]
+pub fn palette_css() -> String {
+    normscope::plots::Palette::css()
 }
 
 /// Takes `[name, the paths in it if it is a folder]` pairs as JSON, and returns the groups to open.
@@ -79,7 +85,7 @@ impl Scope {
             frames: Cell::default(),
             panics: Cell::default(),
         };
-        Self { shared: Rc::new(shared), runner: OnceLock::new(), sheets: RefCell::default() }
+        Self { shared: Rc::new(shared), runner: OnceLock::new(), forms: RefCell::default() }
     }
 
     pub fn draw(&self, canvas: HtmlCanvasElement) -> js_sys::Promise {
@@ -112,7 +118,8 @@ impl Scope {
         let client = &mut self.shared.client.borrow_mut();
         self.repaint_after(Duration::ZERO);
         self.shared.host.changed();
-        let outcome = call(client).inspect_err(|error| client.error = Some(format!("{error:#}"))).map_err(to_js);
+        let outcome =
+            call(client).inspect_err(|error| client.messages.error = Some(format!("{error:#}"))).map_err(to_js);
         client.settle();
         outcome
     }
@@ -139,16 +146,16 @@ impl Scope {
         })
     }
 
-    /// Opens the lab that was saved when the page failed, under the `staging` that [`Self::status`] last gave.
-    pub fn resume(&self, lab: String, staging: &str) -> Result<u32, JsError> {
+    /// Opens the lab that was saved when the page failed, under the `presentation` that [`Self::status`] last gave.
+    pub fn resume(&self, lab: String, presentation: &str) -> Result<u32, JsError> {
         self.with_client(|client| {
-            Ok(client.open(Opening::of_lab(lab, Vec::new()).with_view(serde_json::from_str(staging)?)))
+            Ok(client.open(Opening::of_lab(lab, Vec::new()).with_view(serde_json::from_str(presentation)?)))
         })
     }
 
     #[wasm_bindgen(js_name = keptLessonFile)]
     pub fn kept_lesson_file(&self, address: &str) -> Option<String> {
-        self.shared.client.borrow().kept_lesson_file(address)
+        LessonState::kept_file(&*self.shared.client.borrow().host, address)
     }
 
     /// Shows how much of a file has been read.
@@ -166,16 +173,14 @@ impl Scope {
                 Link { view: Edits::new(), ..own.clone() } == Link::default(),
                 "`lesson`, `homework` and `at` are attributes only"
             );
-            Ok(client.set(edits, own.view))
+            Ok(client.set(Setting::parse_all(&edits)?, own.view))
         })
     }
 
     pub fn fork(&self, edits: &str) -> Result<u32, JsError> {
         self.with_client(|client| {
-            Ok(client.send(Command::Fork {
-                entry: client.view.focused_entry,
-                action: Some(Action::Set(edits_from(edits)?)),
-            }))
+            let action = Action::Set(Setting::parse_all(&edits_from(edits)?)?);
+            Ok(client.send(client.fork_command(Some(action))))
         })
     }
 
@@ -201,6 +206,10 @@ impl Scope {
         self.send(Command::Reset)
     }
 
+    pub fn undo(&self) -> u32 {
+        self.send(Command::Undo)
+    }
+
     pub fn step(&self, steps: u32) -> u32 {
         self.send(Command::Step(steps.into()))
     }
@@ -218,7 +227,7 @@ impl Scope {
         let (events, client) = (postcard::from_bytes::<Vec<Event>>(message)?, &mut *self.shared.client.borrow_mut());
         self.repaint_after(Client::repaint_delay(&events));
         let probed = events.iter().filter_map(|event| match event {
-            Event::Probed { run, probe } if probe.recorded => Some((*run, probe.turn)),
+            Event::Update(Update::Probed { run, probe }) if probe.recorded => Some((*run, probe.turn)),
             _ => None,
         });
         let (probed, replies) = (probed.collect_vec(), client.receive(events));
@@ -265,7 +274,7 @@ impl Scope {
     /// All that the page mirrors or announces, as JSON.
     pub fn status(&self) -> String {
         let client = self.shared.client.borrow();
-        let lesson = client.course.as_ref().map(|course| {
+        let lesson = client.lesson.course.as_ref().map(|course| {
             let (step, record) = course.current();
             let correct =
                 step.answer.zip(record.prediction).filter(|_| record.outcome.is_some() && !course.lesson.homework);
@@ -280,50 +289,51 @@ impl Scope {
         });
         let status = json!({
             "address": client.address(),
-            "staging": client.staging_keys(),
+            "presentation": client.presentation_keys(),
             "waiting": client.is_waiting(),
-            "awaitsFile": client.awaits_file(),
+            "awaitsFile": client.messages.awaits_file(),
             "playing": client.history.roster.playing,
+            "undoable": client.history.roster.undoable,
             "ended": client.has_ended(),
-            "error": client.history.fatal.as_ref().or(client.error.as_ref()),
-            "theme": client.view.staging.theme.show(),
-            "textSize": client.view.staging.text_size.show(),
+            "error": client.history.fatal.as_ref().or(client.messages.error.as_ref()),
+            "theme": client.view.presentation.theme.show(),
+            "textSize": client.view.presentation.text_size.show(),
             "showsText": client.shows_text,
             "lesson": lesson,
         });
         status.to_string()
     }
 
-    /// The HTML of each part of the `lesson`, `share` or `controls` sheet. Empty if it is not open.
-    pub fn sheet(&self, name: String) -> Vec<String> {
+    /// The HTML of each part of the `lesson`, `share` or `controls` form. Empty if it is not open.
+    pub fn form(&self, name: String) -> Vec<String> {
         let client = self.shared.client.borrow();
-        let sheet = match name.as_str() {
-            "lesson" => client.lesson_sheet().unwrap_or_default(),
-            "share" => client.share_sheet().unwrap_or_default(),
-            _ => client.controls_sheet(),
+        let form = match name.as_str() {
+            "lesson" => client.lesson_form().unwrap_or_default(),
+            "share" => client.share_form().unwrap_or_default(),
+            _ => text_panel(&client),
         };
-        self.sheets.borrow_mut().entry(name).insert_entry(sheet).get().iter().map(Part::html).collect()
+        self.forms.borrow_mut().entry(name).insert_entry(form).get().iter().map(Part::html).collect()
     }
 
-    /// A press on an item of a sheet's part or, with no item, the text typed into it.
-    pub fn press(&self, sheet: &str, part: usize, item: Option<usize>, text: String) {
-        let wish = self.sheets.borrow().get(sheet).and_then(|sheet| sheet.get(part)?.wish(item, text));
-        self.grant(wish);
+    /// A press on an item of a form's part or, with no item, the text typed into it.
+    pub fn press(&self, form: &str, part: usize, item: Option<usize>, text: String) {
+        let action = self.forms.borrow().get(form).and_then(|form| form.get(part)?.action(item, text));
+        self.handle(action);
     }
 
     #[wasm_bindgen(js_name = playOrPause)]
     pub fn play_or_pause(&self) {
-        self.grant([Wish::PlayOrPause]);
+        self.handle([UserAction::PlayOrPause]);
     }
 
     #[wasm_bindgen(js_name = closeDialogs)]
     pub fn close_dialogs(&self) {
-        self.grant([Wish::Share(None), Wish::ShowText(false)]);
+        self.handle([UserAction::Share(None), UserAction::ShowText(false)]);
     }
 
-    fn grant(&self, wishes: impl IntoIterator<Item = Wish>) {
+    fn handle(&self, actions: impl IntoIterator<Item = UserAction>) {
         _ = self.with_client(|client| {
-            wishes.into_iter().for_each(|wish| client.grant(wish));
+            actions.into_iter().for_each(|action| client.handle(action));
             Ok(())
         });
     }

@@ -6,6 +6,7 @@ use normscope::{
     data::{DROPPED, dropped_name, plain_name},
     lab::Request,
     lesson::Document,
+    net::Architecture,
 };
 use wasm_bindgen::prelude::*;
 
@@ -63,7 +64,7 @@ extern "C" {
 
 /// The files that a dropped document names are the user's too.
 pub fn parse_document(text: &str, address: &str) -> Result<Document> {
-    let mut document = Document::parse(text).with_context(|| plain_name(address).to_owned())?;
+    let mut document = Document::parse(text, Architecture::sites_of).with_context(|| plain_name(address).to_owned())?;
     if address.starts_with(DROPPED) {
         document.files().for_each(|name| *name = dropped_name(name));
     }

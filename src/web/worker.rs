@@ -12,8 +12,9 @@ use js_sys::{Promise, Uint8Array};
 use normscope::{
     data::{Dataset, Files, file_name},
     experiment::{BackendChoice, Value},
-    lab::{Command, Event, History, Library, Request, Store, serve},
+    lab::{Command, Event, Library, Request, Store, serve},
     model::Model,
+    record::{Record, Update},
 };
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::{JsFuture, spawn_local};
@@ -97,14 +98,18 @@ impl LabService {
         let ((requests, inbox), backend) = (unbounded(), BackendChoice::parse(backend));
         let is_rescuing = Rc::<Cell<bool>>::default();
         // A second copy of the page's, so that the whole lab can be saved if the page fails.
-        let (history, own_rescuing) = (RefCell::<History>::default(), is_rescuing.clone());
+        let (history, own_rescuing) = (RefCell::<Record>::default(), is_rescuing.clone());
         spawn_local(async move {
             let emit = |events: Vec<Event>| {
                 host.post(postcard::to_stdvec(&events).expect("events serialize"));
                 let history = &mut *history.borrow_mut();
                 for event in events {
-                    if let (Some(Event::Saved(lab)), true) = (history.absorb(event), own_rescuing.get()) {
-                        history.lab_file(lab, Vec::new()).into_iter().for_each(|bytes| host.rescued(bytes));
+                    match event {
+                        Event::Update(update) => history.apply(update),
+                        Event::Saved(lab) if own_rescuing.get() => {
+                            lab.completed(history, Vec::new(), None).into_iter().for_each(|bytes| host.rescued(bytes))
+                        }
+                        _ => {}
                     }
                 }
             };
@@ -113,7 +118,7 @@ impl LabService {
                 Ok(backend) => {
                     serve(backend, library, inbox, emit, async || _ = JsFuture::from(host.breathe()).await).await
                 }
-                Err(error) => emit(vec![Event::Fatal(format!("`backend`: {error:#}"))]),
+                Err(error) => emit(vec![Event::Update(Update::Fatal(format!("`backend`: {error:#}")))]),
             }
         });
         Self { requests, is_rescuing }
@@ -122,7 +127,9 @@ impl LabService {
     /// Saves the lab without the page's help.
     pub fn rescue(&self) {
         self.is_rescuing.set(true);
-        _ = self.requests.unbounded_send(Request { ticket: 0, command: Command::Save });
+        for command in [Command::Pause, Command::Save] {
+            _ = self.requests.unbounded_send(Request { ticket: 0, command });
+        }
     }
 
     pub fn receive(&self, request: &[u8]) -> Result<(), JsError> {

@@ -32,13 +32,13 @@ async function lookAtPage(scope) {
     }
     [before, drawn] = [drawn, scope.instruments.widgets()];
   }
-  const [canvas, isBehindDialog] = [root.querySelector("canvas"), root.querySelector(".stage").inert];
+  const [canvas, isBehindDialog] = [root.querySelector("canvas"), root.querySelector(".plots").inert];
   const corner = canvas.getBoundingClientRect();
   const isAt = (node, { x, y, width, height }) => node.contains(root.elementFromPoint(x + width / 2, y + height / 2));
   const onCanvas = drawn.map((widget) => ({ ...widget, x: widget.x + corner.x, y: widget.y + corner.y }));
-  const sheets = ":is(.lesson:not([inert]), .share, .text.shown:not([inert]) .controls)";
+  const forms = ":is(.lesson:not([inert]), .share, .text.shown:not([inert]) .controls)";
   const inHtml = [
-    ...root.querySelectorAll(`${sheets} :is(button, input, select, summary, textarea:not([readonly]), h2, .callout)`),
+    ...root.querySelectorAll(`${forms} :is(button, input, select, summary, textarea:not([readonly]), h2, .callout)`),
   ].filter((node) => node.checkVisibility());
   const described = inHtml.map((node) => {
     const { x, y, width, height } = node.getBoundingClientRect();
@@ -52,7 +52,7 @@ async function lookAtPage(scope) {
     return {
       label: node.ariaLabel ?? node.labels?.[0]?.textContent ?? node.textContent,
       role: roles[node.type] ?? "Button",
-      sheet: node.closest(".sheet").classList[1],
+      form: node.closest(".form").classList[1],
       value: node.value,
       on: node.localName === "summary" ? undefined : node.checked,
       options: node.options?.length,

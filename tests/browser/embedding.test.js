@@ -130,7 +130,7 @@ test("no style leaks in or out, and the page keeps its focus", async (context) =
   assert.ok(await page.locator("norm-scope h2").first().isVisible());
   assert.deepEqual(
     await page.evaluate(() => [
-      document.styleSheets.length,
+      document.styleForms.length,
       document.adoptedStyleSheets.length,
       document.activeElement.localName,
     ]),

@@ -11,7 +11,7 @@ const isField = (widget) => widget.role.endsWith("TextInput");
 const isPlaying = (seen) => seen.widgets.some((widget) => widget.label === "Pause");
 const isRefusal = (seen) =>
   seen.widgets.some((widget) => /^(Nothing was changed|A file is needed)$/.test(widget.label));
-const isSame = (a, b) => a.label === b.label && a.role === b.role && a.inMenu === b.inMenu && a.sheet === b.sheet;
+const isSame = (a, b) => a.label === b.label && a.role === b.role && a.inMenu === b.inMenu && a.form === b.form;
 const summary = ({ link, handovers, widgets }) =>
   JSON.stringify([
     link,
@@ -39,7 +39,7 @@ async function expose(driver, control) {
     assert.ok(tries < 25, `${control.label} cannot be reached`);
     const cover = seen.widgets.find((other) => other.label === "Dismiss" && other.exposed);
     const near = seen.widgets.filter(
-      (other) => other.exposed && other.inMenu === widget.inMenu && other.sheet === widget.sheet,
+      (other) => other.exposed && other.inMenu === widget.inMenu && other.form === widget.form,
     );
     const distance = (other) => 4 * Math.abs(other.x - widget.x) + Math.abs(other.y - widget.y);
     const over = near.reduce((best, other) => (distance(other) < distance(best) ? other : best));
@@ -92,7 +92,7 @@ export async function operateEveryControl(driver, states) {
         .filter(isControl)
         .filter((widget) => !widget.on || widget.role === "CheckBox")) {
         assert.notEqual(widget.label, "", `a ${widget.role} under ${opener} has no name`);
-        const key = [widget.sheet, widget.role, widget.inMenu && family(opener), family(widget.label)].join();
+        const key = [widget.form, widget.role, widget.inMenu && family(opener), family(widget.label)].join();
         if (!known.has(key)) waiting.push([...path, widget]);
         known.add(key);
       }
@@ -112,7 +112,11 @@ export async function operateEveryControl(driver, states) {
       for (const [index, step] of path.slice(0, -1).entries()) {
         // A section stays open from an earlier visit, and a second click would close it.
         const next = path[index + 1];
-        if (!next.inMenu && seen.widgets.some((widget) => isSame(widget, next) && !widget.disabled)) continue;
+        if (
+          !next.inMenu &&
+          seen.widgets.some((widget) => isSame(widget, next) && !widget.disabled && widget.on === next.on)
+        )
+          continue;
         const found = await expose(driver, step);
         await operate(driver, found.widget, found.seen);
         seen = await driver.look();

@@ -135,7 +135,7 @@ test("large text and the dark theme reach both the canvas and the lesson, and a 
   await until("larger text", async () => (await sizes()).every((size, index) => size > 1.25 * normal[index]));
   for (const x of [3, 1363]) assert.ok((await pixels({ x, y: 3, width: 1, height: 1 })).data[0] < 60);
   await page.setViewportSize({ width: 390, height: 844 });
-  const [text, plots] = await Promise.all([".lesson", ".stage"].map((part) => page.locator(part).boundingBox()));
+  const [text, plots] = await Promise.all([".lesson", ".plots"].map((part) => page.locator(part).boundingBox()));
   assert.ok(text.width === 390 && plots.width === 390 && plots.y >= text.height);
 });
 

@@ -1,9 +1,9 @@
 //! Forks, undo, seeds, sweeps and scrubbing.
 
 use normscope::{
-    diagnostics::Metric,
-    experiment::{Action, Value, edit},
-    lab::{Command, Status},
+    experiment::Value,
+    lab::Command,
+    record::{Metric, Status},
 };
 use pollster::block_on;
 
@@ -15,8 +15,8 @@ fn a_fork_races_from_the_same_weights_and_batches() {
         let mut bench = Bench::on(backend.clone(), experiment(TINY));
         bench
             .step(5)
-            .ask(Command::Fork { entry: 0, action: None })
-            .ask(Command::Fork { entry: 0, action: Some(action("norm=ln")) })
+            .ask(Command::Fork { entry: 0, cell: Vec::new(), action: None })
+            .ask(Command::Fork { entry: 0, cell: Vec::new(), action: Some(action("norm=ln")) })
             .step(5);
         assert_eq!(bench.weights(0), bench.weights(1));
         assert_eq!(bench.weights(2), Bench::on(backend, experiment(TINY)).step(5).act("norm=ln").step(5).weights(0));
@@ -28,7 +28,11 @@ fn a_fork_races_from_the_same_weights_and_batches() {
 #[test]
 fn undo_returns_to_the_moment_before_the_change() {
     let (mut bench, mut control) = (Bench::tiny(""), Bench::tiny(""));
-    bench.step(5).act("recalibrate").step(2).act("norm=sn").step(6).ask(Command::Fork { entry: 0, action: None });
+    bench.step(5).act("recalibrate").step(2).act("norm=sn").step(6).ask(Command::Fork {
+        entry: 0,
+        cell: Vec::new(),
+        action: None,
+    });
     bench.ask(Command::Undo).ask(Command::Undo).ask(Command::Undo).step(5);
     assert_eq!((bench.rows(), bench.weights(0)), (control.step(5).step(5).rows(), control.weights(0)));
     assert!(bench.refusal(Command::Undo).contains("no change"));
@@ -129,7 +133,7 @@ fn mending_or_restarting_one_run_leaves_the_others_alone() {
     assert!(bench.run(1).0.status.trouble().is_some());
     bench.ask(Command::Act { entry: Some(1), action: action("lr=0.01") });
     assert_eq!((&bench.run(1).0.status, bench.run(1).1.now.step), (&Status::Running, 2));
-    bench.ask(Command::Act { entry: Some(1), action: Action::Set(vec![edit("blocks", 1)]) });
+    bench.ask(Command::Act { entry: Some(1), action: setting("blocks", 1) });
     assert_eq!((bench.run(1).1.now.step, bench.run(0).1.now.step, bench.weights(0)), (0, 10, calm));
     // The mended rate took the place of the one that it overrode.
     let settings = bench.step(10).0.history.roster.experiment.runs[1].clone();
@@ -159,7 +163,7 @@ fn a_file_that_changed_under_its_name_is_read_again() {
     let (mut bench, folder) = (Bench::tiny(""), tempfile::tempdir().unwrap());
     for seed in [1, 2] {
         let bytes = Bench::tiny(&format!("seed={seed}")).file(0);
-        let action = Action::Set(vec![edit("init", written(&folder, "w", &bytes).display())]);
+        let action = setting("init", written(&folder, "w", &bytes).display());
         assert_eq!(bench.ask(Command::Act { entry: None, action }).file(0), bytes);
     }
 }

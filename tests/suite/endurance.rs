@@ -1,11 +1,11 @@
 //! Long and rough use. `NORMSCOPE_LONG=1` runs the long forms.
 
 use normscope::{
-    client::Wish,
-    diagnostics::{Metric, Probe, Reading},
+    client::UserAction,
     experiment::edit,
-    lab::{Command, Event, MOST_LOSSES, MOST_PROBES, Moment, Scope},
-    plots::{Lineup, PLOTS, Palette},
+    lab::Command,
+    plots::{PLOTS, Palette, ShownRuns},
+    record::{MOST_LOSSES, MOST_PROBES, Metric, Moment, Probe, Reading, Scope, Update},
 };
 use rand::RngExt;
 
@@ -17,31 +17,32 @@ fn abuse(user: &mut User, rng: &mut impl rand::Rng, moves: usize) {
         let swap = action(&format!("norm={},{} batch={}", pick(rng, &norms), pick(rng, &norms), pick(rng, &[2, 4, 8])));
         let (roster, reached) = (&user.client.history.roster, user.client.history.most_images());
         let runs = roster.experiment.runs.len();
-        let wish = match rng.random_range(0..9) {
-            0 if runs < 5 => Wish::Fork(Some(swap)),
-            1 if runs > 1 => Wish::Command(Command::Remove { entry: rng.random_range(0..runs) }),
-            2 => Wish::Command(Command::Reset),
-            3 if roster.can_undo => Wish::Command(Command::Undo),
-            4 | 5 => Wish::View(vec![
+        let action = match rng.random_range(0..9) {
+            0 if runs < 5 => UserAction::Fork(Some(swap)),
+            1 if runs > 1 => UserAction::Command(Command::Remove { entry: rng.random_range(0..runs) }),
+            2 => UserAction::Command(Command::Reset),
+            3 if !roster.undoable.is_empty() => UserAction::Command(Command::Undo),
+            4 | 5 => UserAction::View(vec![
                 edit("scrub", rng.random_range(0..=reached)),
                 edit("tab", pick(rng, &["layer", "overview"])),
                 edit("current", rng.random_range(1..=runs)),
             ]),
-            _ => Wish::Act(swap),
+            _ => UserAction::Act(swap),
         };
-        let client = &user.wish(wish).wish(Wish::Command(Command::Step(rng.random_range(1..9)))).client;
-        assert_eq!(client.error, None);
-        let lineup = Lineup::new(&client.history, &client.view.choices, Palette::LIGHT).unwrap();
+        let client = &user.handle(action).handle(UserAction::Command(Command::Step(rng.random_range(1..9)))).client;
+        assert_eq!(client.messages.error, None);
+        let shown = ShownRuns::new(&client.history, &client.view.choices, Palette::LIGHT).unwrap();
         assert!(
-            PLOTS.iter().map(|(_, plot)| plot(&lineup)).all(|card| card.vacancy.is_some() || !card.figures.is_empty())
+            PLOTS.iter().map(|(_, plot)| plot(&shown)).all(|card| card.vacancy.is_some() || !card.figures.is_empty())
         );
     }
     while user.client.history.roster.runs.len() > 1 {
-        user.wish(Wish::Command(Command::Remove { entry: 1 }));
+        user.handle(UserAction::Command(Command::Remove { entry: 1 }));
     }
-    user.wish(Wish::Act(action("norm=bn batch=4")))
-        .wish(Wish::View(vec![edit("tab", "overview")]))
-        .wish(Wish::Command(Command::Reset));
+    user.handle(UserAction::View(vec![edit("tab", "overview"), edit("scrub", "")]))
+        .handle(UserAction::Act(action("norm=bn batch=4")));
+    // Enough to push all else out of Undo's reach.
+    (0..21).for_each(|_| _ = user.handle(UserAction::Command(Command::Reset)));
 }
 
 #[test]
@@ -74,12 +75,12 @@ fn history_stays_bounded_over_a_million_steps_and_keeps_its_spikes() {
                 readings: probe.readings.iter().map(spiked).collect(),
                 ..probe.clone()
             };
-            history.absorb(Event::Trained {
+            history.apply(Update::Trained {
                 run,
                 losses: [[0.9; 9].as_slice(), &[height]].concat(),
                 images_per_step: 4,
             });
-            history.absorb(Event::Probed { run, probe: probe.clone() });
+            history.apply(Update::Probed { run, probe: probe.clone() });
         }
     };
     let kept = allocation_counter::measure(|| add(1..100_001)).bytes_max;
@@ -98,6 +99,6 @@ fn history_stays_bounded_over_a_million_steps_and_keeps_its_spikes() {
             );
             assert_eq!(drawn.len(), 1, "thinning leaves no gaps");
         }
-        history.absorb(Event::Rewound { run, to: Moment { step: 999_000, images: 3_996_000 }, probes: 99_901 });
+        history.apply(Update::Rewound { run, to: Moment { step: 999_000, images: 3_996_000 }, probes: 99_901 });
     }
 }

@@ -1,10 +1,10 @@
 //! What users type: files, links, and mistakes.
 
 use normscope::{
-    diagnostics::Metric,
-    experiment::{Experiment, KEYS, Settings},
+    experiment::{Experiment, Key, Settings, Value},
     lab::Command,
     norm::{CATALOG, Norm},
+    record::Metric,
     view::SCENES,
 };
 
@@ -107,7 +107,7 @@ fn every_shipped_experiment_opens_and_survives_both_forms() {
 fn the_docs_name_every_key_normalizer_and_metric_and_their_examples_open() {
     let [keys, concepts] = ["experiments", "concepts"]
         .map(|page| std::fs::read_to_string(root().join(format!("docs/{page}.md"))).unwrap());
-    KEYS.iter().for_each(|key| assert!(keys.contains(&format!("`{}`", key.name)), "{}", key.name));
+    Key::ALL.iter().for_each(|key| assert!(keys.contains(&format!("`{key}`")), "{key}"));
     CATALOG.iter().for_each(|entry| assert!(concepts.contains(&format!("`{}", entry.name)), "{}", entry.name));
     Metric::ALL
         .iter()
@@ -122,7 +122,12 @@ fn the_docs_name_every_view_key_panel_control_and_lesson_and_their_examples_open
     use normscope::{lesson::LESSONS, view};
     let read = |path: &str| std::fs::read_to_string(root().join(path)).unwrap();
     let (embedding, lessons) = (read("docs/embedding.md"), read("docs/lessons.md"));
-    for name in view::VIEW_KEYS.iter().map(|key| key.name).chain(view::panel_names()).chain(view::CONTROLS) {
+    for name in view::VIEW_KEYS
+        .iter()
+        .map(|key| key.name)
+        .chain(view::Panel::CHOICES.iter().copied())
+        .chain(view::Control::CHOICES.iter().copied())
+    {
         assert!(embedding.contains(&format!("`{name}`")), "{name}");
     }
     LESSONS

@@ -3,7 +3,8 @@
 use std::fs;
 
 use itertools::Itertools;
-use normscope::client::{Export, Wish};
+use normscope::client::{Export, UserAction};
+use normscope::view::{Panel, Plot};
 
 use crate::{support::*, user::*};
 
@@ -74,13 +75,17 @@ fn plots_survive_divergence_and_an_empty_history() {
 #[test]
 fn the_app_exports_what_the_command_line_does() {
     let (folder, mut user) = (run(""), User::at(&format!("{TINY}&steps=8")));
-    user.wish(Wish::PlayOrPause).wait();
+    user.handle(UserAction::PlayOrPause).wait();
     for (export, name, path) in [
-        (Export::PlotSvg("statdiff"), "statdiff.svg", "plots/statdiff.svg"),
-        (Export::PlotCsv("loss"), "loss.csv", "plots/loss.csv"),
+        (Export::PlotSvg(Plot::Panel(Panel::StatDiff)), "statdiff.svg", "plots/statdiff.svg"),
+        (Export::PlotCsv(Plot::Panel(Panel::Loss)), "loss.csv", "plots/loss.csv"),
         (Export::PyTorch, "model.py", "run/model.py"),
     ] {
-        assert_eq!(user.wish(Wish::Save(export)).download(name), fs::read(folder.path().join(path)).unwrap(), "{name}");
+        assert_eq!(
+            user.handle(UserAction::Save(export)).download(name),
+            fs::read(folder.path().join(path)).unwrap(),
+            "{name}"
+        );
     }
 }
 

@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 use normscope::{
     backend::{Backend, gpu::Gpu},
     experiment::BackendChoice::{self, Auto},
-    lab::{Command, Desk, Lab, Library, Pacing, Status},
+    lab::{BlockingLab, Command, Lab, Library, Pacing},
+    record::Status,
 };
 use pollster::block_on;
 
@@ -21,7 +22,8 @@ fn altered(shader: &str, from: &str, to: &str) -> anyhow::Result<Backend> {
 }
 
 fn started(backend: anyhow::Result<Backend>, choice: BackendChoice) -> anyhow::Result<Bench> {
-    let mut bench = Bench(Desk::new(block_on(Lab::checking(backend, choice, Library::from_disk(), Pacing::Together))?));
+    let mut bench =
+        Bench(BlockingLab::new(block_on(Lab::checking(backend, choice, Library::from_disk(), Pacing::Together))?));
     bench.ask(Command::Open(experiment(&format!("{TINY}&run=a&run=b&norm=sn"))));
     Ok(bench)
 }

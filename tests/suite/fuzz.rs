@@ -8,6 +8,7 @@ use normscope::{
     experiment::Experiment,
     lesson::Document,
     model::Model,
+    net::Architecture,
     norm::Norm,
     view::Link,
 };
@@ -99,12 +100,7 @@ fn links() {
         assert_eq!(Link::parse(&link.fragment()).unwrap().fragment(), link.fragment());
         let shape = normscope::data::ImageShape { height: 9, width: 9, channels: 1 };
         for spec in link.experiment.iter().flat_map(Experiment::expand).flatten().take(4) {
-            _ = spec.settings.over_time().map(|stages| {
-                stages
-                    .iter()
-                    .map(|stage| normscope::net::Architecture::new(stage, shape, 3).is_ok())
-                    .collect::<Vec<_>>()
-            });
+            spec.settings.over_time().iter().for_each(|settings| _ = Architecture::new(settings, shape, 3));
         }
         Opening::of_link(link, Document::Experiment(Experiment::default()), Vec::new(), true).is_ok()
     });
@@ -114,7 +110,10 @@ fn links() {
 fn lessons() {
     let bench = Bench::tiny("name=A");
     fuzz(&[LESSON.as_bytes()], 6000, |bytes| {
-        let Ok(Document::Lesson(lesson)) = Document::parse(&String::from_utf8_lossy(bytes)) else { return false };
+        let Ok(Document::Lesson(lesson)) = Document::parse(&String::from_utf8_lossy(bytes), Architecture::sites_of)
+        else {
+            return false;
+        };
         for step in lesson.steps {
             step.checks.iter().for_each(|check| _ = (check.holds(&bench.0.history), check.written(&bench.0.history)));
             assert!(!Part::Markdown(step.text).html().contains("<script"));
@@ -149,6 +148,6 @@ fn checkpoints() {
     let sample = Bench::tiny("widths=2&blocks=1").file(0);
     fuzz(&[&sample], 6000, |bytes| {
         let model = Model::read(normscope::data::Files::in_memory(vec![("m".to_owned(), bytes.to_vec())]));
-        model.map(|model| model.layers.iter().filter_map(|layer| layer.health(1e-5).dead).sum::<usize>()).is_ok()
+        model.map(|model| normscope::model::Checkpoints { model, truth: None }.record()).is_ok()
     });
 }

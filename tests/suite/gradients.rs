@@ -2,8 +2,10 @@
 
 use normscope::{
     backend::Backend,
+    data::Feed,
+    experiment::Settings,
     lab::{Engine, Position},
-    net::{Role, Weights},
+    net::{Architecture, Role, Weights},
     norm::CATALOG,
     random::{Purpose, normal, stream},
 };
@@ -15,10 +17,16 @@ use crate::support::*;
 const NUDGES: [f32; 4] = [2e-3, 1e-3, 5e-4, 2.5e-4];
 
 fn check(backend: &Backend, keys: &str) {
+    check_network(backend, keys, described_network);
+}
+
+fn check_network(backend: &Backend, keys: &str, build: impl Fn(&Settings, &Feed) -> Architecture) {
     // At a rate of 1 with no momentum, a step subtracts the gradient. Estimates hold still, as no gradient flows through them.
     let fixed = "widths=8&batch=4&train_size=4&stem_stride=4&lr=1&momentum=0&weight_decay=0&update_estimates=no&sigma_mu=0.5&sigma_sigma=0.3";
     let settings = settings(&format!("{fixed}&probe_size=1&{keys}"));
-    let mut engine = Engine::new(backend, &settings, &feed(&settings), Weights::default(), false).unwrap();
+    let feed = feed(&settings);
+    let mut engine =
+        Engine::of(&build(&settings, &feed), backend, &settings, &feed, Weights::default(), false).unwrap();
     let (mut start, mut rng) = (block_on(engine.download()).unwrap(), stream(1, Purpose::Weights, 0));
     for (_, tensor) in start.tensors.iter_mut().filter(|((_, role), _)| *role != Role::Filter && !role.is_estimate()) {
         tensor.value.mapv_inplace(|value| value + 0.3 * normal(&mut rng));
@@ -72,4 +80,9 @@ fn every_family_has_the_right_gradient() {
     for (family, backend) in itertools::iproduct!(families, [cpu(), gpu()]) {
         check(&backend, &format!("blocks=1&{family}"));
     }
+}
+
+#[test]
+fn gradients_add_where_a_tensor_has_several_readers() {
+    every_backend().iter().for_each(|backend| check_network(backend, "", branching_network));
 }

@@ -1,11 +1,12 @@
 //! The lessons' claims, their file format, and a learner's way through one.
 
 use normscope::{
-    client::{Field, Wish},
-    diagnostics::Metric,
+    client::{Field, UserAction, honest_ranges, rehearse},
     experiment::Experiment,
     lab::{Command, Lab, Library, Pacing},
-    lesson::{Check, Course, Document, LESSONS, honest_ranges, rehearse},
+    lesson::{Check, Course, Document, LESSONS},
+    net::Architecture,
+    record::Metric,
     view::Link,
 };
 use pollster::block_on;
@@ -49,7 +50,7 @@ checks = ["{C: test_loss} < 0"]
 "#;
 
 fn learner(machine: &Machine, link: &str) -> User {
-    User::on(machine.clone(), link, Document::parse(LESSON).unwrap())
+    User::on(machine.clone(), link, Document::parse(LESSON, Architecture::sites_of).unwrap())
 }
 
 #[test]
@@ -62,6 +63,7 @@ fn every_claim_of_every_lesson_holds_on_several_seeds() {
                 && lesson.steps.iter().all(|step| !step.checks.is_empty() && step.answer.is_some()),
             "{name}"
         );
+        Document::parse(&lesson.source, Architecture::sites_of).unwrap();
         let verdicts = block_on(rehearse(&mut Bench::empty(cpu()).0, lesson, seed)).unwrap();
         verdicts
             .into_iter()
@@ -99,11 +101,14 @@ fn a_learner_predicts_changes_and_reads_their_own_numbers() {
 
 #[test]
 fn a_staged_fork_is_the_run_that_training_from_the_start_gives() {
-    let Document::Lesson(lesson) = Document::parse(LESSON).unwrap() else { panic!("it is a lesson") };
-    let ([before, after], mut staged) = (lesson.steps[1].stages.clone(), Bench::empty(cpu()));
-    staged.ask(Command::Stage(before)).finish().ask(Command::Stage(after.clone())).finish();
+    let Document::Lesson(lesson) = Document::parse(LESSON, Architecture::sites_of).unwrap() else {
+        panic!("it is a lesson")
+    };
+    let normscope::lesson::Step { before, after, .. } = lesson.steps[1].clone();
+    let mut switched = Bench::empty(cpu());
+    switched.ask(Command::SwitchTo(before)).finish().ask(Command::SwitchTo(after.clone())).finish();
     let mut whole = Bench::finished(after);
-    assert!(staged.file(2) == whole.file(2));
+    assert!(switched.file(2) == whole.file(2));
     // A fork has taken no step of its own, so it has no gradient to report.
     assert!(
         whole
@@ -111,7 +116,7 @@ fn a_staged_fork_is_the_run_that_training_from_the_start_gives() {
             .readings
             .iter()
             .filter(|reading| reading.metric != Metric::GradNorm)
-            .eq(&staged.probe(2).readings)
+            .eq(&switched.probe(2).readings)
     );
 }
 
@@ -135,7 +140,7 @@ fn a_lessons_text_stays_text() {
 fn homework_hides_its_answers_survives_a_reload_and_can_be_rerun_for_marking() {
     let machine = Machine::default();
     let mut user = learner(&machine, "homework");
-    assert!(user.press("Begin").client.error.as_ref().unwrap().contains("name"));
+    assert!(user.press("Begin").client.messages.error.as_ref().unwrap().contains("name"));
     user.write(Field::Name, " Ada  <L>")
         .press("Begin")
         .press("two")
@@ -169,7 +174,9 @@ fn homework_hides_its_answers_survives_a_reload_and_can_be_rerun_for_marking() {
 
 #[test]
 fn progress_stored_by_version_1_still_opens() {
-    let Document::Lesson(lesson) = Document::parse(LESSON).unwrap() else { panic!("it is a lesson") };
+    let Document::Lesson(lesson) = Document::parse(LESSON, Architecture::sites_of).unwrap() else {
+        panic!("it is a lesson")
+    };
     let (machine, key) = (Machine::default(), Course::new(lesson).storage_key());
     let stored = std::fs::read_to_string(root().join("tests/fixtures/progress-1.json")).unwrap();
     assert_eq!(key, "normscope-lesson-1e14eefd");
@@ -180,7 +187,7 @@ fn progress_stored_by_version_1_still_opens() {
 #[test]
 fn a_learner_who_has_wandered_off_is_offered_the_way_back() {
     let mut user = learner(&Machine::default(), "");
-    user.press("two").press("Copy").wish(Wish::Command(Command::Remove { entry: 1 })).wait();
+    user.press("two").press("Copy").handle(UserAction::Command(Command::Remove { entry: 1 })).wait();
     assert!(user.press("Put the lesson's runs back").wait().html().contains("You predicted it"));
 }
 
@@ -205,7 +212,7 @@ fn a_mistake_in_a_lesson_is_named_when_it_opens() {
         ("The end.", "It was {A: test_loss}.", "`closing`: `{A: test_loss}` would be shown as it stands"),
         ("accuracy,esm", "acuracy", "`show`: `acuracy` is not one of"),
     ] {
-        let message = message(Document::parse(&LESSON.replace(from, to)));
+        let message = message(Document::parse(&LESSON.replace(from, to), Architecture::sites_of));
         assert!(message.contains(expected), "{message}");
     }
     assert!(
@@ -260,11 +267,14 @@ fn a_crash_and_a_second_tab_lose_nothing_and_a_step_that_cannot_run_is_found_at_
     second.press("Skip");
     assert!(learner(&machine, "").press("Back").html().contains("You predicted it"));
 
-    let user =
-        User::on(Machine::default(), "", Document::parse(&LESSON.replace("12: recalibrate", "batch=5000")).unwrap());
+    let user = User::on(
+        Machine::default(),
+        "",
+        Document::parse(&LESSON.replace("12: recalibrate", "batch=5000"), Architecture::sites_of).unwrap(),
+    );
     assert!(
-        user.client.course.is_none()
-            && user.client.error.unwrap().starts_with("step 2: run `C`: `batch`: 5000 is more than")
+        user.client.lesson.course.is_none()
+            && user.client.messages.error.unwrap().starts_with("step 2: run `C`: `batch`: 5000 is more than")
     );
 }
 
@@ -297,7 +307,7 @@ fn each_student_on_a_computer_has_work_of_their_own_under_a_name_that_can_be_cor
     let second = student(&machine, "Grace").html();
     assert!(second.contains("Working as Grace") && !second.contains("Hers."));
     first.press("Correct the name").write(Field::Name, "Grace").press("Save");
-    assert!(first.client.error.as_ref().unwrap().contains("other work under that name"));
+    assert!(first.client.messages.error.as_ref().unwrap().contains("other work under that name"));
     assert_eq!(first.write(Field::Name, "Ada").press("Save").wait().rows(), rows);
     assert!(first.html().contains("Working as Ada") && !student(&machine, "Aad").html().contains("Hers."));
     assert!(!first.press("I am someone else").html().contains("Hers."));
@@ -328,7 +338,7 @@ fn an_edited_lesson_shows_its_new_text_and_numbers_and_keeps_the_prediction() {
     let before = learner(&machine, "").press("two").press("Copy").wait().html();
     let edited = |edits: &[(&str, &str)]| {
         let text = edits.iter().fold(LESSON.to_owned(), |text, (from, to)| text.replace(from, to));
-        User::on(machine.clone(), "", Document::parse(&text).unwrap())
+        User::on(machine.clone(), "", Document::parse(&text, Architecture::sites_of).unwrap())
     };
     assert_eq!(edited(&[("Secret", "Look")]).html(), before.replace("Secret", "Look"));
     let reordered = edited(&[(r#"["<i>one</i>", "two"]"#, r#"["two", "<i>one</i>"]"#), ("answer = 2", "answer = 1")]);
@@ -341,10 +351,7 @@ fn an_edited_lesson_shows_its_new_text_and_numbers_and_keeps_the_prediction() {
 fn an_explanation_follows_a_new_seed() {
     let mut user = learner(&Machine::default(), "");
     let before = user.press("two").press("Copy").wait().html();
-    user.wish(Wish::Command(Command::Act {
-        entry: None,
-        action: normscope::experiment::Action::Set(vec![normscope::experiment::edit("seed", 5)]),
-    }));
+    user.handle(UserAction::Command(Command::Act { entry: None, action: setting("seed", 5) }));
     assert!(!user.html().contains("Secret"));
     let after = user.press("Go on training").wait().html();
     assert!(after.contains("Secret") && after != before);
@@ -353,7 +360,9 @@ fn an_explanation_follows_a_new_seed() {
 #[test]
 fn the_markers_ranges_hold_what_other_processors_give() {
     let text = std::fs::read_to_string(root().join("examples/own-lesson.toml")).unwrap();
-    let (Document::Lesson(lesson), seed) = (Document::parse(&text).unwrap(), Course::seed_for("Ada")) else {
+    let (Document::Lesson(lesson), seed) =
+        (Document::parse(&text, Architecture::sites_of).unwrap(), Course::seed_for("Ada"))
+    else {
         panic!("it is a lesson")
     };
     let ranges = block_on(honest_ranges(&mut Bench::empty(cpu()).0, &lesson, seed)).unwrap().remove(0);

@@ -1,28 +1,28 @@
 //! Links hold the experiment, its changes and the view.
 
 use normscope::{
-    client::Wish,
+    client::UserAction,
     experiment::edit,
     lab::{Command, Lab, Library, Pacing},
-    view::{Link, View},
+    view::{Link, Panel, View},
 };
 
 use crate::{support::*, user::*};
 
-fn step(steps: u64) -> Wish {
-    Wish::Command(Command::Step(steps))
+fn step(steps: u64) -> UserAction {
+    UserAction::Command(Command::Step(steps))
 }
 
 #[test]
 fn a_link_replays_what_its_author_saw() {
     let mut author = User::at(TINY);
     author
-        .wish(step(8))
-        .wish(Wish::Fork(Some(action("norm=gn:2 batch=2"))))
-        .wish(step(4))
-        .wish(Wish::Act(action("batch=8")))
-        .wish(step(4));
-    author.wish(Wish::View(vec![
+        .handle(step(8))
+        .handle(UserAction::Fork(Some(action("norm=gn:2 batch=2"))))
+        .handle(step(4))
+        .handle(UserAction::Act(action("batch=8")))
+        .handle(step(4));
+    author.handle(UserAction::View(vec![
         edit("tab", "diagnosis"),
         edit("esm", "mean"),
         edit("scrub", 16),
@@ -62,19 +62,21 @@ fn links_with_no_version_still_open_and_newer_ones_are_refused() {
 #[test]
 fn show_picks_the_panels() {
     let view = View::default().edited(&[edit("show", "ESM, training,network")]).unwrap();
-    assert_eq!((view.cards(), view.has_tabs()), ((vec!["esm"], vec!["loss", "accuracy"]), false));
+    assert_eq!((view.cards(), view.has_tabs()), ((vec![Panel::Esm], vec![Panel::Loss, Panel::Accuracy]), false));
     assert!(View::default().edited(&[edit("show", "inspector")]).unwrap().inspects() && !view.inspects());
 }
 
 #[test]
 fn a_locked_control_is_out_of_reach_by_every_path() {
     let mut user = User::at(&format!("{TINY}&lock=lr,transport"));
-    for wish in [Wish::Act(action("lr=1")), Wish::Fork(Some(action("lr=1"))), Wish::PlayOrPause, step(1)] {
-        assert!(user.wish(wish).client.error.take().unwrap().contains("locked"));
+    for action in
+        [UserAction::Act(action("lr=1")), UserAction::Fork(Some(action("lr=1"))), UserAction::PlayOrPause, step(1)]
+    {
+        assert!(user.handle(action).client.messages.error.take().unwrap().contains("locked"));
     }
     assert_eq!(
-        user.wish(Wish::Act(action("batch=2"))).client.history.roster.runs[0].settings,
-        settings(&format!("{TINY}&batch=2&changes=0:batch=2"))
+        *user.handle(UserAction::Act(action("batch=2"))).client.history.roster.runs[0].settings,
+        settings(&format!("{TINY}&batch=2"))
     );
 }
 
@@ -82,22 +84,22 @@ fn a_locked_control_is_out_of_reach_by_every_path() {
 fn share_offers_a_link_and_two_snippets_in_which_a_name_stays_text() {
     let mut user = User::at(&format!("{TINY}&name=a'b%26c"));
     let sharing = user.client.sharing_now();
-    let html = user.wish(Wish::Share(Some(sharing))).press("esm").press("Lock the settings").html();
+    let html = user.handle(UserAction::Share(Some(sharing))).press("esm").press("Lock the settings").html();
     assert_eq!(html.matches("name=a%27b%26c").count(), 4, "{html}");
     assert!(
         html.contains("&amp;show=esm&amp;lock=settings&amp;at=0")
             && html.contains("&lt;iframe src=")
             && html.contains("&lt;norm-scope link=")
     );
-    assert!(user.client.view.staging.lock.is_empty(), "the author's own view stays as it is");
+    assert!(user.client.view.presentation.lock.is_empty(), "the author's own view stays as it is");
 }
 
 #[test]
 fn a_link_whose_data_is_missing_opens_once_the_file_is_dropped() {
     let mut user = User::at("widths=4&batch=2&data=elsewhere/colour.npz");
-    assert!(user.client.error.as_ref().unwrap().contains("drop it here"));
+    assert!(user.client.messages.error.as_ref().unwrap().contains("drop it here"));
     user.drop_files(&[&root().join("tests/fixtures/colour.npz")]);
-    assert_eq!((user.client.error.clone(), user.client.history.roster.runs[0].settings.batch), (None, 2));
+    assert_eq!((user.client.messages.error.clone(), user.client.history.roster.runs[0].settings.batch), (None, 2));
 }
 
 #[test]
@@ -105,12 +107,14 @@ fn a_crashed_lab_replays_the_experiment_and_then_gives_up() {
     let mut user = User::at(TINY);
     // At its own step, a change made by hand is recorded from before it, and a scheduled one from after.
     let rows = |user: &User| user.rows().into_iter().filter(|row| row.1 != 4).collect::<Vec<_>>();
-    let before = rows(user.wish(step(4)).wish(Wish::Act(action("lr=0.01"))).wish(step(4)));
+    let before = rows(user.handle(step(4)).handle(UserAction::Act(action("lr=0.01"))).handle(step(4)));
     for (steps, goes_on) in [(8, true), (0, true), (0, true), (0, false)] {
         user.lab = Lab::new(cpu(), Library::from_disk(), Pacing::Together);
         assert_eq!(user.client.recover("a test"), goes_on);
         assert_eq!(user.wait().rows().last().unwrap().1, steps);
-        assert!(steps == 0 || (rows(&user) == before && user.client.notice.as_ref().unwrap().contains("a test")));
+        assert!(
+            steps == 0 || (rows(&user) == before && user.client.messages.notice.as_ref().unwrap().contains("a test"))
+        );
     }
     assert!(user.client.history.fatal.unwrap().contains("crashed 4 times"));
 }

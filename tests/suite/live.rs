@@ -1,9 +1,9 @@
 //! Changes during training, and replay.
 
 use normscope::{
-    diagnostics::Metric,
-    experiment::{Action, Experiment, edit},
-    lab::{Command, Status, Watch},
+    experiment::Experiment,
+    lab::{Command, Watch},
+    record::{Metric, Status},
 };
 
 use crate::support::*;
@@ -32,7 +32,7 @@ fn a_swap_keeps_what_was_learned_and_shows_at_once() {
         assert!(probe.value(Some(4), Metric::SnMeanBn).is_some());
         assert_eq!(bench.rows(), rows, "recorded rows never change");
         assert_eq!(bench.step(2).rows()[..rows.len()], rows);
-        assert_eq!(bench.run(0).0.marks.len(), 1);
+        assert_eq!(bench.run(0).0.log.taken().len(), 1);
     }
 }
 
@@ -67,9 +67,7 @@ fn a_refused_change_leaves_the_run_untouched() {
     let refusal = bench.refusal(Command::Act { entry: None, action: action("lr=0.5 norm=gn:32") });
     assert!(refusal.contains("layer 1") && refusal.contains("1, 2, 3, 4, 6, 8, 9, 12, 18, 24, 36, 72"), "{refusal}");
     assert!(
-        bench
-            .refusal(Command::Act { entry: None, action: Action::Set(vec![edit("data", "nowhere.npz")]) })
-            .contains("nowhere.npz")
+        bench.refusal(Command::Act { entry: None, action: setting("data", "nowhere.npz") }).contains("nowhere.npz")
     );
     assert_eq!(bench.0.history.roster, roster);
     assert_eq!(bench.step(2).rows(), control.step(2).step(2).rows());
@@ -80,7 +78,7 @@ fn reset_replays_and_a_new_seed_does_not() {
     let mut bench = Bench::tiny("dropout=0.2&train_shift=noise:0.1");
     let rows = bench.step(9).rows();
     assert_eq!(bench.ask(Command::Reset).step(9).rows(), rows);
-    bench.ask(Command::Act { entry: None, action: Action::Set(vec![edit("seed", 1)]) });
+    bench.ask(Command::Act { entry: None, action: setting("seed", 1) });
     assert_eq!(bench.run(0).1.now.step, 0);
     assert_ne!(bench.step(9).rows(), rows);
 }
@@ -125,7 +123,7 @@ fn the_saved_experiment_replays_a_session() {
         .act("norm=sn,gn:2 batch=6")
         .step(4)
         .act("recalibrate")
-        .ask(Command::Fork { entry: 0, action: Some(action("optimizer=adam lr=0.01")) })
+        .ask(Command::Fork { entry: 0, cell: Vec::new(), action: Some(action("optimizer=adam lr=0.01")) })
         .finish();
     let saved = bench.0.history.replay();
     for replayed in [experiment(&saved.to_link()), Experiment::from_toml(&saved.to_toml()).unwrap()] {
@@ -172,7 +170,7 @@ fn the_inspector_agrees_with_the_probe() {
         bench.ask(Command::Watch(Some(Watch { run, layer: 2, image: 3 })));
         let (inspection, channels) = (&bench.0.history.inspection.as_ref().unwrap().1, &bench.probe(0).channels[1]);
         for (index, channel) in channels.iter().enumerate() {
-            let stage = inspection.stages[index][0];
+            let stage = inspection.transforms[index][0];
             assert!(
                 (stage.mean - channel.running_mean).abs() < 1e-4
                     && (stage.deviation / channel.running_deviation - 1.0).abs() < 1e-3
@@ -212,7 +210,11 @@ fn the_advice_after_divergence_fits_the_cause_and_mends_it() {
     ] {
         let mut bench = Bench::tiny(&format!("lr=0.01&{keys}"));
         let info = bench.step(30).run(0).0.clone();
-        assert!(info.cure().is_some_and(|cure| cure.advice.contains(advice)), "{keys}: {:?}", info.status);
+        assert!(
+            normscope::findings::cure(&info).is_some_and(|cure| cure.advice.contains(advice)),
+            "{keys}: {:?}",
+            info.status
+        );
         if !advice.contains("lr") {
             assert_eq!(bench.ask(Command::Recover(info.id)).step(30).run(0).0.status, Status::Running, "{keys}");
         }

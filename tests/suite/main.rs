@@ -21,6 +21,7 @@ mod plots;
 mod problems;
 mod properties;
 mod reference;
+mod rules;
 mod saved;
 mod support;
 mod twins;

@@ -230,7 +230,10 @@ fn a_tables_numbers_are_read_by_its_own_decimal_mark_and_its_lines_are_counted_a
     let broken = Set::new(4, 1, 3, 1).csv().replacen("\n1,", "\n\n1,x", 1);
     for end in ["\n", "\r\n", "\r"] {
         assert_refused(one("a.csv", broken.replace('\n', end)), "line 6, column 2");
-        let refusal = message(normscope::lesson::Document::parse(&"steps = 3\n\nlr = \n".replace('\n', end)));
+        let refusal = message(normscope::lesson::Document::parse(
+            &"steps = 3\n\nlr = \n".replace('\n', end),
+            normscope::net::Architecture::sites_of,
+        ));
         assert!(refusal.contains("line 3"), "{refusal}");
     }
 }
@@ -271,7 +274,7 @@ fn parquet_tiff_and_a_lone_pair_of_idx_files_are_read() {
     }
     let pair = Set::new(8, 1, 5, 1);
     assert_eq!([essence(pair.idx("t10k")), essence(pair.idx("digits"))], [(); 2].map(|()| essence(pair.idx("train"))));
-    assert_refused(one("set.xlsx", zipped(&one("xl/workbook.xml", "x"))), "save the sheet as CSV");
+    assert_refused(one("set.xlsx", zipped(&one("xl/workbook.xml", "x"))), "save the form as CSV");
 }
 
 #[test]

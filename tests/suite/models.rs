@@ -4,6 +4,7 @@ use normscope::{
     data::Files,
     model::{Checkpoints, Model},
     plots::{MODEL_PLOTS, Mark, Palette, model_table},
+    record::Metric::{self, *},
     view::Page,
 };
 use safetensors::{Dtype, tensor::TensorView};
@@ -45,17 +46,21 @@ fn each_layers_health_is_read_in_natural_order_from_any_float_type() {
     for kind in [Dtype::F32, Dtype::F16, Dtype::BF16] {
         let model = read(checkpoint(kind, &[("module.stage10.bn", PLAIN), ("module.stage2.bn", troubled)])).unwrap();
         assert_eq!([&model.layers[0].name, &model.layers[1].name], ["stage2.bn", "stage10.bn"]);
-        let (firing, [first, second]) =
-            (model.layers[0].firing(1e-5), [0, 1].map(|layer| model.layers[layer].health(1e-5)));
+        let firing = model.layers[0].firing(1e-5);
+        let probe = Checkpoints { model, truth: None }.record().probe;
         assert!(
             firing.len() == 4 && firing.iter().zip([0.841345, 0.001350, 0.0, 1.0]).all(|(a, b)| (a - b).abs() < 1e-5),
             "{firing:?}"
         );
         assert_eq!(
-            [first.dead.unwrap(), first.tiny_variances, first.small_scales.unwrap(), first.broken],
-            [2, 1, 1, 1]
+            [DeadChannels, TinyVariances, SmallScales, BrokenChannels]
+                .map(|metric| probe.value(Some(1), metric).unwrap()),
+            [2.0, 1.0, 1.0, 1.0]
         );
-        assert_eq!((second.statdiff, second.mean_firing, second.dead), (0.5, None, None));
+        assert_eq!(
+            [StatDiffInput, MeanFiring, DeadChannels].map(|metric| probe.value(Some(2), metric)),
+            [Some(0.5), None, None]
+        );
     }
 }
 
@@ -66,7 +71,9 @@ fn two_checkpoints_give_the_shift_by_depth_or_say_how_they_differ() {
         [[("a", PLAIN), ("b", PLAIN)], [("a", PLAIN), ("b", moved)], [("a", PLAIN), ("c", PLAIN)]]
             .map(|layers| checkpoint(Dtype::F32, &layers));
     let pair = |second: &Vec<u8>| Checkpoints::of_two(read(first.clone()).unwrap(), read(second.clone()).unwrap());
-    assert_eq!(pair(&second).unwrap().shifts(), [[0.0; 3], [5.0, 2f64.sqrt(), 13.5f64.sqrt()]]);
+    let probe = pair(&second).unwrap().record().probe;
+    let shifts = [1, 2].map(|layer| Metric::ESM.map(|metric| probe.value(Some(layer), metric).unwrap()));
+    assert_eq!(shifts, [[0.0; 3], [5.0, 2f32.sqrt(), 13.5f32.sqrt()]]);
     assert!(message(pair(&other)).contains("has no layer `b` of 2 channels"));
 
     let folder = tempfile::tempdir().unwrap();
@@ -88,7 +95,10 @@ fn two_checkpoints_give_the_shift_by_depth_or_say_how_they_differ() {
     assert!(folder.path().join("out/plots/model_shift.svg").exists());
     let mut user = User::at(TINY);
     let client = &user.drop_files(&[&paths[0]]).drop_files(&[&paths[1]]).client;
-    assert_eq!((client.view.page, client.history.checkpoints.as_ref().unwrap().shifts()[1][0]), (Page::Model, 5.0));
+    assert_eq!(
+        (client.view.page, client.history.model.as_ref().unwrap().probe.value(Some(2), EsmMu).unwrap()),
+        (Page::Model, 5.0)
+    );
 }
 
 #[test]
@@ -157,7 +167,8 @@ fn the_faults_are_named_with_their_worst_layers() {
         ("stripped", PLAIN),
     ];
     let checkpoints = Checkpoints { model: read(checkpoint(Dtype::F32, &layers)).unwrap(), truth: None };
-    let faults = checkpoints.faults().join(" ");
+    let model = checkpoints.record();
+    let faults = normscope::findings::model::faults(&model).join(" ");
     for expected in [
         "still 0 and 1: fresh.",
         "half precision: 1, in loud (1).",
@@ -166,9 +177,9 @@ fn the_faults_are_named_with_their_worst_layers() {
     ] {
         assert!(faults.contains(expected), "{faults}");
     }
-    let names = model_table(&checkpoints, false, "dead").into_iter().map(|row| row[1].clone()).collect::<Vec<_>>();
+    let names = model_table(&model, false, "dead").into_iter().map(|row| row[1].clone()).collect::<Vec<_>>();
     assert_eq!(names, ["name", "quiet", "loud", "fresh", "stripped"]);
-    let marks = MODEL_PLOTS[0].1(&checkpoints, Palette::LIGHT).figures.remove(0).marks;
+    let marks = MODEL_PLOTS[0].1(&model, Palette::LIGHT).figures.remove(0).marks;
     assert!(marks.iter().any(|mark| matches!(mark, Mark::Label { text, .. } if text == "quiet")));
 }
 
@@ -180,7 +191,7 @@ fn two_files_of_one_name_are_told_apart_and_one_of_another_model_is_said_to_be()
         [("early", vec![("a", PLAIN)]), ("late", vec![("a", moved)]), ("other", vec![("a", PLAIN), ("b", PLAIN)])].map(
             |(name, layers)| written(&folder, &format!("{name}/model.safetensors"), checkpoint(Dtype::F32, &layers)),
         );
-    let shown = user.drop_files(&[&first]).drop_files(&[&second]).client.history.checkpoints.clone().unwrap();
-    assert_eq!([shown.model.name, shown.truth.unwrap().name], ["early/model.safetensors", "late/model.safetensors"]);
-    assert!(user.drop_files(&[&other]).client.notice.as_ref().unwrap().contains("not one model"));
+    let shown = user.drop_files(&[&first]).drop_files(&[&second]).client.history.model.clone().unwrap();
+    assert_eq!([shown.name, shown.truth.unwrap()], ["early/model.safetensors", "late/model.safetensors"]);
+    assert!(user.drop_files(&[&other]).client.messages.notice.as_ref().unwrap().contains("not one model"));
 }

@@ -6,9 +6,9 @@ use std::{
 };
 
 use normscope::{
-    client::{Export, Wish},
-    diagnostics::Metric,
+    client::{Export, UserAction},
     lab::Command,
+    record::Metric,
 };
 
 use crate::{imports::Set, saved::*, support::*, user::*};
@@ -113,7 +113,7 @@ fn the_work_for_many_changes_or_runs_grows_in_proportion() {
         pool.install(|| {
             let lab =
                 normscope::lab::Lab::new(cpu(), normscope::lab::Library::from_disk(), normscope::lab::Pacing::InTurn);
-            let mut bench = Bench(normscope::lab::Desk::new(lab));
+            let mut bench = Bench(normscope::lab::BlockingLab::new(lab));
             allocation_counter::measure(|| _ = bench.ask(Command::Open(experiment.unwrap())).finish()).count_total
                 as f64
         })
@@ -136,12 +136,15 @@ fn a_lab_holds_its_init_and_its_checkpoints_and_finds_its_data_under_any_name() 
     let (folder, table) = (tempfile::tempdir().unwrap(), Set::new(8, 1, 6, 1).csv());
     let mut user = User::at(TINY);
     user.drop_files(&[&written(&folder, "a/set.csv", &table)])
-        .wish(Wish::Command(Command::Step(3)))
-        .wish(Wish::Save(Export::Weights));
+        .handle(UserAction::Command(Command::Step(3)))
+        .handle(UserAction::Save(Export::Weights));
     let weights = written(&folder, "a/w.safetensors", user.download("run.safetensors"));
     user.drop_files(&[&weights]).drop_files(&[&root().join("tests/files/plain.pt")]);
     let at_start = user.rows();
-    let bytes = user.wish(Wish::Command(Command::Step(2))).wish(Wish::Save(Export::Lab)).download("lab.normscope");
+    let bytes = user
+        .handle(UserAction::Command(Command::Step(2)))
+        .handle(UserAction::Save(Export::Lab))
+        .download("lab.normscope");
     fs::remove_dir_all(folder.path().join("a")).unwrap();
     let [lab, renamed, wrong] =
         [("b/lab.normscope", bytes), ("c/renamed.csv", table.into()), ("c/set.csv", Set::new(8, 1, 6, 2).csv().into())]
@@ -149,11 +152,11 @@ fn a_lab_holds_its_init_and_its_checkpoints_and_finds_its_data_under_any_name() 
 
     let mut together = User::at(TINY);
     assert_eq!(together.drop_files(&[&renamed, &lab]).rows(), user.rows());
-    assert_eq!(together.client.history.checkpoints.as_ref().unwrap().model.name, "plain.pt");
-    assert_eq!(together.wish(Wish::Command(Command::Reset)).rows(), at_start);
+    assert_eq!(together.client.history.model.as_ref().unwrap().name, "plain.pt");
+    assert_eq!(together.handle(UserAction::Command(Command::Reset)).rows(), at_start);
     let mut asked = User::at(TINY);
-    assert_eq!(asked.drop_files(&[&lab]).client.file_request()[0].label, "Choose set.csv…");
-    assert!(asked.drop_files(&[&wrong]).client.error.as_ref().unwrap().contains("not the data"));
+    assert_eq!(asked.drop_files(&[&lab]).client.messages.file_request()[0].label, "Choose set.csv…");
+    assert!(asked.drop_files(&[&wrong]).client.messages.error.as_ref().unwrap().contains("not the data"));
     assert_eq!(asked.drop_files(&[&renamed]).rows(), user.rows());
     fs::rename(renamed, lab.with_file_name("beside.csv")).unwrap();
     assert_eq!(restored(&lab).rows(), user.rows());
@@ -163,8 +166,8 @@ fn a_lab_holds_its_init_and_its_checkpoints_and_finds_its_data_under_any_name() 
 fn a_refused_file_leaves_the_good_one_of_its_name_in_use() {
     let (folder, mut user) = (tempfile::tempdir().unwrap(), User::at(TINY));
     let rows = user.drop_files(&[&written(&folder, "set.csv", Set::new(8, 1, 6, 1).csv())]).rows();
-    assert!(user.drop_files(&[&written(&folder, "set.csv", "spoilt")]).client.error.is_some());
-    assert_eq!((user.wish(Wish::Command(Command::Reset)).rows(), &user.client.error), (rows, &None));
+    assert!(user.drop_files(&[&written(&folder, "set.csv", "spoilt")]).client.messages.error.is_some());
+    assert_eq!((user.handle(UserAction::Command(Command::Reset)).rows(), &user.client.messages.error), (rows, &None));
 }
 
 #[test]
@@ -179,25 +182,34 @@ fn weights_open_as_the_network_that_they_were_saved_from() {
         history.runs().next().unwrap().1.probes[0].overall(Metric::TestLoss),
         bench.probe(0).overall(Metric::TestLoss)
     );
-    assert_eq!((&user.client.error, &user.client.notice), (&None, &None));
+    assert_eq!((&user.client.messages.error, &user.client.messages.notice), (&None, &None));
 
     // Saved under `gn:2+ws`, before files recorded that.
     let mut user = User::at(TINY);
-    let notice =
-        user.drop_files(&[&root().join("tests/fixtures/weights-0.1.safetensors")]).client.notice.clone().unwrap();
+    let notice = user
+        .drop_files(&[&root().join("tests/fixtures/weights-0.1.safetensors")])
+        .client
+        .messages
+        .notice
+        .clone()
+        .unwrap();
     assert!(notice.contains("saved under other normalizers than this run has in layer 1"), "{notice}");
 }
 
 #[test]
 fn nothing_panics_while_no_experiment_is_open() {
     let mut user = User::at("norm=gn:5");
-    for wish in [
-        Wish::Share(Some(user.client.sharing_now())),
-        Wish::Save(Export::Lab),
-        Wish::Fork(None),
-        Wish::Command(Command::Reset),
+    for action in [
+        UserAction::Share(Some(user.client.sharing_now())),
+        UserAction::Save(Export::Lab),
+        UserAction::Fork(None),
+        UserAction::Command(Command::Reset),
     ] {
-        let client = &user.wish(wish).client;
-        assert!(client.share_sheet().is_some() && !client.controls_sheet().is_empty() && client.error.is_some());
+        let client = &user.handle(action).client;
+        assert!(
+            client.share_form().is_some()
+                && !normscope::client::text_panel(client).is_empty()
+                && client.messages.error.is_some()
+        );
     }
 }

@@ -3,12 +3,11 @@
 use std::ops::RangeInclusive;
 
 use normscope::{
-    diagnostics::{
-        Metric::{self, *},
-        Probe,
-    },
     experiment::edit,
-    lab::RunHistory,
+    record::{
+        Metric::{self, *},
+        Probe, RunRecord,
+    },
 };
 
 use crate::support::*;
@@ -23,17 +22,17 @@ fn run_unseen(file: &str, edits: &[(&str, &str)]) -> Bench {
     run(file, &[edits, &[("seed", "100")]].concat())
 }
 
-fn averaged(history: &RunHistory, steps: &RangeInclusive<u64>, value: impl Fn(&Probe) -> Option<f32>) -> Option<f32> {
+fn averaged(history: &RunRecord, steps: &RangeInclusive<u64>, value: impl Fn(&Probe) -> Option<f32>) -> Option<f32> {
     let values: Option<Vec<f32>> =
         history.probes.iter().filter(|probe| steps.contains(&probe.step)).map(value).collect();
     values.map(|values| values.iter().sum::<f32>() / values.len() as f32)
 }
 
-fn at(layer: u16, metric: Metric, steps: RangeInclusive<u64>) -> impl Fn(&RunHistory) -> Option<f32> {
+fn at(layer: u16, metric: Metric, steps: RangeInclusive<u64>) -> impl Fn(&RunRecord) -> Option<f32> {
     move |history| averaged(history, &steps, |probe| probe.value(Some(layer), metric))
 }
 
-fn overall(metric: Metric, steps: RangeInclusive<u64>) -> impl Fn(&RunHistory) -> Option<f32> {
+fn overall(metric: Metric, steps: RangeInclusive<u64>) -> impl Fn(&RunRecord) -> Option<f32> {
     move |history| averaged(history, &steps, |probe| probe.overall(metric))
 }
 
@@ -181,9 +180,9 @@ fn one_batch_free_layer_in_each_bottleneck_lowers_the_shift() {
     for (info, _) in bench.0.history.runs() {
         // The runs are BN, P1, P2 and P3, and the stem comes before the first bottleneck.
         let place = info.entry;
-        for (index, kind) in info.norms.iter().enumerate() {
+        for (index, site) in info.sites.iter().enumerate() {
             let is_batch_free = place > 0 && (index == 0 || index % 3 == place % 3);
-            assert_eq!(kind.to_string(), if is_batch_free { "gn:4" } else { "bn" }, "{} at {index}", info.name);
+            assert_eq!(site.norm.to_string(), if is_batch_free { "gn:4" } else { "bn" }, "{} at {index}", info.name);
         }
     }
     let [bn, p1, p2, p3] = ["BN", "P1", "P2", "P3"].map(|name| bench.mean(name, overall(EsmSigma, 20..=80)));

@@ -1,19 +1,19 @@
 //! What the plots are given to draw.
 
 use normscope::{
-    diagnostics::Metric,
-    lab::{Command, Moment, Trace},
-    plots::{self, Card, Choices, Lineup, Mark, Palette, Point, Sweep},
+    lab::Command,
+    plots::{self, Card, Choices, Mark, Palette, Point, ShownRuns, Sweep},
+    record::{Metric, Moment, Trace},
 };
 
 use crate::support::*;
 
-fn plot(name: &str) -> fn(&Lineup<'_>) -> Card {
+fn plot(name: &str) -> fn(&ShownRuns<'_>) -> Card {
     plots::PLOTS.iter().find(|(own, _)| *own == name).unwrap().1
 }
 
-fn lineup<'a>(bench: &'a Bench, choices: &Choices) -> Lineup<'a> {
-    Lineup::new(&bench.0.history, choices, Palette::LIGHT).unwrap()
+fn shown<'a>(bench: &'a Bench, choices: &Choices) -> ShownRuns<'a> {
+    ShownRuns::new(&bench.0.history, choices, Palette::LIGHT).unwrap()
 }
 
 fn line<'a>(card: &'a Card, figure: usize, wanted: &str) -> Vec<&'a Vec<Point>> {
@@ -49,7 +49,7 @@ fn esm_shows_the_probes_own_numbers_at_the_scrubbed_moment() {
     let mut bench = Bench::tiny("norm=bn,gn:2");
     bench.step(12);
     for (scrub, probe) in [(None, 3), (Some(16), 1)] {
-        let card = plot("esm")(&lineup(&bench, &Choices { scrub, ..Choices::default() }));
+        let card = plot("esm")(&shown(&bench, &Choices { scrub, ..Choices::default() }));
         for metric in [Metric::EsmRelative, Metric::EsmRelativeOwn] {
             let expected: Vec<Point> = bench.run(0).1.probes[probe]
                 .by_layer(metric)
@@ -64,31 +64,31 @@ fn esm_shows_the_probes_own_numbers_at_the_scrubbed_moment() {
 fn a_change_leaves_a_mark_and_an_absent_metric_a_gap() {
     let mut bench = Bench::tiny("");
     bench.step(8).act("norm=bn,bn,gn:2,bn").step(8).act("norm=bn").step(8);
-    let lineup = lineup(&bench, &Choices::default());
-    let marks = plot("loss")(&lineup)
+    let shown = shown(&bench, &Choices::default());
+    let marks = plot("loss")(&shown)
         .figures
         .remove(0)
         .marks
         .into_iter()
         .filter_map(|mark| if let Mark::Vertical { x, label, .. } = mark { Some((x, label)) } else { None });
     assert_eq!(marks.collect::<Vec<_>>(), [(8.0, "GN:2 in layer 3".to_owned()), (16.0, "all BN".to_owned())]);
-    assert_eq!(line(&plot("esm")(&lineup), 1, "run: esm_relative, layer 3").len(), 2);
+    assert_eq!(line(&plot("esm")(&shown), 1, "run: esm_relative, layer 3").len(), 2);
 }
 
 #[test]
 fn a_plot_with_nothing_to_show_offers_the_click_that_fills_it() {
     for build in ["statdiff", "esm", "switch", "percentiles"].map(plot) {
         let mut bench = Bench::tiny("norm=in");
-        let (_, action) = build(&lineup(&bench, &Choices::default())).vacancy.unwrap().remedy.unwrap();
+        let (_, action) = build(&shown(&bench, &Choices::default())).vacancy.unwrap().remedy.unwrap();
         bench.ask(Command::Act { entry: None, action });
-        assert!(build(&lineup(&bench, &Choices::default())).vacancy.is_none());
+        assert!(build(&shown(&bench, &Choices::default())).vacancy.is_none());
     }
 }
 
 #[test]
 fn seeds_are_drawn_as_a_mean_with_its_range() {
     let mut bench = Bench::tiny("seeds=3");
-    let card = plot("accuracy")(&lineup(bench.step(8), &Choices::default()));
+    let card = plot("accuracy")(&shown(bench.step(8), &Choices::default()));
     let accuracies = [0, 1, 2].map(|run| f64::from(bench.accuracy(run)));
     assert!(
         (line(&card, 0, "run: test_accuracy")[0].last().unwrap()[1] - accuracies.iter().sum::<f64>() / 3.0).abs()
@@ -106,12 +106,12 @@ fn seeds_are_drawn_as_a_mean_with_its_range() {
 #[test]
 fn runs_are_labelled_by_how_they_differ() {
     let bench = Bench::tiny("run=a&run=b&norm=bn,bn,ln,bn&run=c&batch=8");
-    let lineup = lineup(&bench, &Choices::default());
+    let shown = shown(&bench, &Choices::default());
     assert_eq!(
-        lineup.series.iter().map(|series| series.difference.as_str()).collect::<Vec<_>>(),
+        shown.series.iter().map(|series| series.difference.as_str()).collect::<Vec<_>>(),
         ["BN, batch 4", "LN in layer 3, batch 4", "BN, batch 8"]
     );
-    assert_eq!(plot("loss")(&lineup).figures[0].x.title, "images seen");
+    assert_eq!(plot("loss")(&shown).figures[0].x.title, "images seen");
 }
 
 #[test]
@@ -119,7 +119,7 @@ fn the_map_shows_each_cell_and_where_live_runs_are() {
     let mut bench = Bench::tiny("steps=30&run=map&norm=fixed&sweep=sigma_mu=0|2;sigma_sigma=0|9&run=live&norm=ln");
     let history = &bench.finish().0.history;
     let card = Sweep::find(history, 0).unwrap().card(
-        &Lineup::new(history, &Choices::default(), Palette::LIGHT).unwrap(),
+        &ShownRuns::new(history, &Choices::default(), Palette::LIGHT).unwrap(),
         0,
         true,
     );
@@ -136,7 +136,7 @@ fn the_map_shows_each_cell_and_where_live_runs_are() {
 #[test]
 fn a_plot_by_layer_can_average_over_steps_and_says_so() {
     let mut bench = Bench::tiny("");
-    let card = plot("esm")(&lineup(bench.step(12), &Choices { average_from: Some(5), ..Choices::default() }));
+    let card = plot("esm")(&shown(bench.step(12), &Choices { average_from: Some(5), ..Choices::default() }));
     let [first, second] =
         [2, 3].map(|probe| f64::from(bench.run(0).1.probes[probe].value(Some(3), Metric::EsmRelative).unwrap()));
     assert_eq!(card.figures[0].x.title, "layer, averaged over steps 8 to 12");

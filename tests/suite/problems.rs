@@ -1,9 +1,9 @@
 //! Each real problem: its experiment shows the fault, a finding names it, and the finding's fix mends it.
 
 use normscope::{
-    diagnostics::Metric::*,
     experiment::edit,
-    lab::{Command, Status},
+    lab::Command,
+    record::{Metric::*, Status},
 };
 
 use crate::support::*;
@@ -14,7 +14,7 @@ fn try_fix(file: &str, step: u64, words: &str, more: u64) -> Bench {
     experiment.runs.truncate(1);
     let mut bench = Bench::on(cpu(), experiment);
     let (_, fix) = bench.step(step).finding(0, words).fix.unwrap();
-    bench.ask(Command::Fork { entry: 0, action: Some(fix) }).step(more);
+    bench.ask(Command::Fork { entry: 0, cell: Vec::new(), action: Some(fix) }).step(more);
     bench
 }
 
@@ -121,25 +121,22 @@ fn a_diverged_run_stops_names_the_layer_and_can_go_back() {
         assert!((8..=12).contains(step) && place.starts_with("layer"), "{step} {place}");
         assert_eq!((bench.run(0).1.now.step, &bench.run(1).0.status), (*step, &Status::Finished));
         let (info, history) = bench.ask(Command::Recover(info.id)).run(0);
-        assert_eq!((&info.status, info.settings.lr, history.now.step), (&Status::Running, 300.0, 6));
+        assert_eq!((&info.status, info.settings.lr, history.now.step), (&Status::Running, 0.05, 0));
     }
     let mut bench = Bench::finished(scene("divergence"));
-    for _ in 0..2 {
-        let info = bench.run(0).0.clone();
-        if info.status != Status::Finished {
-            bench.ask(Command::Recover(info.id)).finish();
-        }
-    }
-    assert!(bench.run(0).0.status == Status::Finished && bench.run(0).0.settings.lr < 3.0);
+    let id = bench.run(0).0.id;
+    bench.ask(Command::Recover(id)).finish();
+    assert!(bench.run(0).0.status == Status::Finished && bench.accuracy(0) > 0.3, "{}", bench.accuracy(0));
 }
 
 #[test]
 fn inherited_shift_and_drift_are_found_with_their_fixes() {
     let mut bench = try_fix("shift-accumulates", 20, "times its own share", 0);
     let layer = usize::from(bench.finding(0, "times its own share").layer.unwrap());
-    assert_eq!(bench.run(1).0.norms[layer - 2].to_string(), "gn:4");
+    assert_eq!(bench.run(1).0.sites[layer - 2].norm.to_string(), "gn:4");
     bench.finding(1, "estimates are stale");
     bench = try_fix("statdiff", 150, "have drifted apart", 150);
-    let mended = bench.run(1).0.norms.iter().position(|norm| norm.to_string() == "bcn:4").map(|index| index as u16 + 1);
+    let mended =
+        bench.run(1).0.sites.iter().position(|site| site.norm.to_string() == "bcn:4").map(|index| index as u16 + 1);
     assert!(bench.probe(1).value(mended, StatDiff).unwrap() < 0.6 * bench.probe(0).value(mended, StatDiff).unwrap());
 }

@@ -5,10 +5,10 @@ use ndarray::Array4;
 use normscope::{
     backend::Backend,
     data::{Dataset, Feed, Images, Pixels},
-    experiment::{Experiment, KEYS, Settings, edit},
+    experiment::{Experiment, Key, Settings, Value, edit},
     lab::{Engine, Position},
     net::{Architecture, Owner, Role, Weights},
-    view::{CONTROLS, Link, View, panel_names},
+    view::{Control, Link, Panel, View},
 };
 use pollster::block_on;
 use rand::RngExt;
@@ -51,19 +51,17 @@ fn an_experiment_and_its_view_survive_the_link_and_the_file() {
     for mut rng in (0..rounds(300, 20_000) as u64).map(rng) {
         let mut run = |mut run: Settings, edits: usize| {
             for _ in 0..edits {
-                run = run
-                    .edited(&[edit(KEYS[rng.random_range(0..KEYS.len())].name, pick(&mut rng, &values))])
-                    .unwrap_or(run);
+                run = run.edited(&[edit(pick(&mut rng, Key::ALL).name(), pick(&mut rng, &values))]).unwrap_or(run);
             }
             run
         };
         let shared = run(Settings::default(), 80);
         let mut runs = vec![run(shared.clone(), 30), run(shared.clone(), 30), shared];
         runs.truncate(rng.random_range(1..=3));
-        seen.extend(runs[0].differences_from(&Settings::default()).into_iter().map(|(key, _)| key));
+        seen.extend(runs[0].differences_from(&Settings::default()).into_iter().map(|value| value.key()));
         let edits = [
-            edit("show", pick(&mut rng, &panel_names())),
-            edit("lock", pick(&mut rng, &CONTROLS)),
+            edit("show", pick(&mut rng, Panel::CHOICES)),
+            edit("lock", pick(&mut rng, Control::CHOICES)),
             edit("layer", rng.random_range(1..9)),
             edit("sweep_result", "test-error"),
         ];
@@ -77,7 +75,7 @@ fn an_experiment_and_its_view_survive_the_link_and_the_file() {
         assert_eq!(Link::parse(&format!("https://example.org/#{}", link.fragment())).unwrap(), link);
         assert_eq!(Experiment::from_toml(&link.experiment.as_ref().unwrap().to_toml()).ok(), link.experiment);
     }
-    assert_eq!(seen.len(), KEYS.len(), "every key was tried");
+    assert_eq!(seen.len(), Key::ALL.len(), "every key was tried");
 }
 
 fn random_feed(rng: &mut impl rand::Rng, [height, width, channels]: [usize; 3]) -> Feed {

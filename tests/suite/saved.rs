@@ -3,9 +3,10 @@
 use std::{fs, path::Path};
 
 use normscope::{
-    client::{Export, Wish},
+    client::{Export, UserAction},
     experiment::edit,
-    lab::{Command, Status},
+    lab::Command,
+    record::Status,
     view::Page,
 };
 use pollster::block_on;
@@ -30,7 +31,7 @@ fn a_resumed_lab_continues_exactly_as_the_unbroken_one() {
         .step(5)
         .act("norm=gn:2,sn")
         .step(6)
-        .ask(Command::Fork { entry: 0, action: Some(action("recalibrate")) })
+        .ask(Command::Fork { entry: 0, cell: Vec::new(), action: Some(action("recalibrate")) })
         .step(3);
     let mut resumed = restored(&written(&folder, "a.normscope", saved(&mut bench)));
     assert_eq!((resumed.rows(), &resumed.run(3).1.probes), (bench.rows(), &bench.run(3).1.probes));
@@ -74,9 +75,9 @@ fn the_command_line_resumes_a_lab_that_has_moved_with_its_data() {
 #[test]
 fn a_lab_keeps_its_view_and_a_bad_one_is_refused_by_name() {
     let (mut user, folder) = (User::at(TINY), tempfile::tempdir().unwrap());
-    user.wish(Wish::Command(Command::Step(5)))
-        .wish(Wish::View(vec![edit("tab", "diagnosis")]))
-        .wish(Wish::Save(Export::Lab));
+    user.handle(UserAction::Command(Command::Step(5)))
+        .handle(UserAction::View(vec![edit("tab", "diagnosis")]))
+        .handle(UserAction::Save(Export::Lab));
     let (bytes, mut other) = (user.download("lab.normscope"), User::at("widths=4&probe_size=4"));
     let (before, mut flipped) = (other.rows(), bytes.clone());
     flipped[bytes.len() / 2] ^= 1;
@@ -89,7 +90,8 @@ fn a_lab_keeps_its_view_and_a_bad_one_is_refused_by_name() {
         (flipped, "damaged or incomplete"),
         (b"steps = 3".to_vec(), "not a saved lab"),
     ] {
-        let message = other.drop_files(&[&written(&folder, "bad.normscope", bad)]).client.error.take().unwrap();
+        let message =
+            other.drop_files(&[&written(&folder, "bad.normscope", bad)]).client.messages.error.take().unwrap();
         assert!(message.contains(expected) && other.rows() == before, "{message}");
     }
     assert_eq!(other.drop_files(&[&written(&folder, "good.normscope", bytes)]).rows(), user.rows());

@@ -7,11 +7,13 @@ use std::{
 use normscope::{
     backend::{Backend, cpu::Cpu},
     data::{Dataset, Feed, Files},
-    diagnostics::{Metric, Probe},
-    experiment::{Action, BackendChoice, Experiment, Settings, Value},
+    experiment::{Action, BackendChoice, Experiment, Key, Settings, Value},
     findings::{Finding, findings},
-    lab::{Command, Desk, Lab, Library, Pacing, RunHistory, RunInfo},
+    lab::{BlockingLab, Command, Lab, Library, Pacing},
     lesson::Document,
+    net::{Architecture, Filters, Graph, Owner, Shape},
+    norm::Kind,
+    record::{Metric, Probe, RunInfo, RunRecord},
     view::SCENES,
 };
 use pollster::block_on;
@@ -49,12 +51,34 @@ pub fn feed(settings: &Settings) -> Feed {
     block_on(Library::from_disk().feed(settings)).unwrap()
 }
 
+pub fn described_network(settings: &Settings, feed: &Feed) -> Architecture {
+    Architecture::new(settings, feed.dataset.shape(), feed.dataset.classes.len()).unwrap()
+}
+
+pub fn branching_network(settings: &Settings, feed: &Feed) -> Architecture {
+    let image = feed.dataset.shape();
+    let mut graph = Graph::new(Shape::new(image.height, image.width, image.channels));
+    let (mut x, mut first) = (Graph::IMAGES, None);
+    // The first layer feeds the second, and is added to each of the three after it.
+    for index in 0..4 {
+        let filters = Filters { channels: 6, kernel: 3, stride: if index == 0 { 4 } else { 1 }, groups: 1 };
+        x = graph.convolve(x, Owner::Layer(index), filters);
+        x = graph.normalize(x, Kind::Layer.into());
+        x = first.map_or(x, |first| graph.add(x, first));
+        x = graph.relu(x);
+        first.get_or_insert(x);
+    }
+    Architecture::of_graph(&graph, settings, 10).unwrap()
+}
+
 pub fn scene(file: &str) -> Experiment {
     Experiment::from_toml(SCENES.iter().find(|scene| scene.file == file).unwrap().toml).unwrap()
 }
 
 pub fn from_file(path: &Path) -> Experiment {
-    let Document::Experiment(experiment) = Document::from_file(path).unwrap() else { panic!("it is a lesson") };
+    let Document::Experiment(experiment) = Document::from_file(path, Architecture::sites_of).unwrap() else {
+        panic!("it is a lesson")
+    };
     experiment
 }
 
@@ -71,6 +95,11 @@ pub fn restore(path: &Path) -> Command {
 
 pub fn action(text: &str) -> Action {
     Action::parse(text).unwrap()
+}
+
+/// Any key, not only one that can change during a run.
+pub fn setting(key: &str, value: impl ToString) -> Action {
+    Key::find(key).unwrap().parse(&value.to_string()).unwrap().into()
 }
 
 pub type Rows = Vec<(String, u64, Option<u16>, &'static str, u32)>;
@@ -94,7 +123,7 @@ pub fn norm(values: &[f32]) -> f64 {
 }
 
 /// The lab as the app has it, with commands that wait.
-pub struct Bench(pub Desk);
+pub struct Bench(pub BlockingLab);
 
 impl Bench {
     pub fn on(backend: Backend, experiment: Experiment) -> Self {
@@ -104,7 +133,7 @@ impl Bench {
     }
 
     pub fn empty(backend: Backend) -> Self {
-        Self(Desk::new(Lab::new(backend, Library::from_disk(), Pacing::Together)))
+        Self(BlockingLab::new(Lab::new(backend, Library::from_disk(), Pacing::Together)))
     }
 
     pub fn tiny(more: &str) -> Self {
@@ -139,7 +168,7 @@ impl Bench {
         self
     }
 
-    pub fn run(&self, index: usize) -> (&RunInfo, &RunHistory) {
+    pub fn run(&self, index: usize) -> (&RunInfo, &RunRecord) {
         self.0.history.runs().nth(index).unwrap()
     }
 
@@ -152,7 +181,7 @@ impl Bench {
     }
 
     /// The mean over the runs (seeds or cells) whose names start so.
-    pub fn mean(&self, name: &str, value: impl Fn(&RunHistory) -> Option<f32>) -> f32 {
+    pub fn mean(&self, name: &str, value: impl Fn(&RunRecord) -> Option<f32>) -> f32 {
         let named =
             self.0.history.runs().filter(|(info, _)| format!("{} ", info.name).starts_with(&format!("{name} ")));
         let values: Vec<f32> = named.map(|(_, history)| value(history).unwrap()).collect();

@@ -4,6 +4,8 @@ use std::collections::HashSet;
 
 use normscope::{
     backend::{Backend, Session, cpu::Cpu},
+    data::Feed,
+    experiment::Settings,
     lab::{Command, Engine, Position},
     net::{Architecture, Kernel, Normalize, Op, Plan, ProgramId, Shape, Slice, Span, Target, Weights, layout::*},
     norm::{Kind, Mode, Norm},
@@ -19,11 +21,16 @@ fn read(session: &mut Session, slice: Slice) -> Vec<f32> {
 }
 
 /// Runs a plan one operation at a time, and gives the GPU the CPU's operands before each.
-fn compare_kernels(keys: &str, seen: &mut HashSet<std::mem::Discriminant<Kernel>>) {
+fn compare_kernels(
+    keys: &str,
+    build: fn(&Settings, &Feed) -> Architecture,
+    seen: &mut HashSet<std::mem::Discriminant<Kernel>>,
+) {
     let (settings, gpu) = (settings(&format!("{TINY}&{keys}")), gpu());
     // The narrowest level pads channels as the GPU does.
     let cpu = Backend::Cpu(*Cpu::at_every_level().last().unwrap());
-    let mut engine = Engine::new(&gpu, &settings, &feed(&settings), Weights::default(), true).unwrap();
+    let feed = feed(&settings);
+    let mut engine = Engine::of(&build(&settings, &feed), &gpu, &settings, &feed, Weights::default(), true).unwrap();
     block_on(engine.train(&mut Position::default(), 2)).unwrap();
     block_on(engine.probe()).unwrap();
     let (sizes, ops) = (&engine.plan.buffer_sizes, engine.plan.programs.concat());
@@ -84,16 +91,17 @@ fn each_kernel_agrees_with_its_twin() {
         "net=mlp&batch=9&norm=bn,ln&optimizer=adam&lr=0.001",
         "net=mlp&widths=70,10&batch=67&train_size=67&probe_size=83&norm=ln,sn,bcn:2,ghost:67",
     ] {
-        compare_kernels(keys, &mut seen);
+        compare_kernels(keys, described_network, &mut seen);
     }
-    assert_eq!(seen.len(), 19, "every kind of kernel ran");
+    compare_kernels("", branching_network, &mut seen);
+    assert_eq!(seen.len(), 20, "every kind of kernel ran");
 }
 
 /// The mean and variance that a normalizer of `kind` finds in one channel.
 fn statistics(backend: &Backend, kind: Kind, samples: usize, values: &[f32]) -> (f32, f32) {
     let shape = Shape::new(values.len() / samples, 1, 1).padded(backend.target().lanes);
     let description = Norm::from(kind).describe(1).unwrap().in_mode(Mode::Batches(samples), samples, true);
-    let rows = [shape.pixels(), MOMENT_ROWS, stage_table(&description, 1), COEFFICIENT_ROWS];
+    let rows = [shape.pixels(), MOMENT_ROWS, transform_table(&description, 1), COEFFICIENT_ROWS];
     let sizes: Vec<usize> = rows
         .iter()
         .map(|rows| samples * rows)
@@ -190,15 +198,15 @@ fn a_normalizer_that_the_kernels_have_no_room_for_is_refused() {
     let settings = settings(&format!("{TINY}&norm=sn,bcn:2"));
     for (backend, layer) in itertools::iproduct!([cpu(), gpu()], [0, 1]) {
         let mut net = Architecture::new(&settings, feed(&settings).dataset.shape(), 10).unwrap();
-        let stages = &mut net.layers[layer].description.stages;
-        let (pool, stage) = (stages[0].pools[0].clone(), stages[0].clone());
+        let transforms = &mut net.layers[layer].description.transforms;
+        let (pool, transform) = (transforms[0].pools[0].clone(), transforms[0].clone());
         if layer == 0 {
-            stages[0].pools.push(pool)
+            transforms[0].pools.push(pool)
         } else {
-            stages.push(stage)
+            transforms.push(transform)
         }
         assert!(
-            message(Plan::new(&net, &settings, 1, false, backend.target())).contains("at most 2 stages of 3 pools")
+            message(Plan::new(&net, &settings, 1, false, backend.target())).contains("at most 2 transforms of 3 pools")
         );
     }
 }

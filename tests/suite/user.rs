@@ -7,10 +7,11 @@ use std::{
 };
 
 use normscope::{
-    client::{Client, Field, Host, Opening, Part, Picked, Sheet, Wish},
+    client::{Client, Field, Form, Host, Opening, Part, Picked, UserAction},
     experiment::Experiment,
     lab::{Lab, Library, Pacing, Request},
     lesson::Document,
+    net::Architecture,
     view::Link,
 };
 use pollster::block_on;
@@ -56,7 +57,7 @@ impl Host for Machine {
     }
 
     fn document(&self, name: &str) -> anyhow::Result<Document> {
-        Document::from_file(name.as_ref())
+        Document::from_file(name.as_ref(), Architecture::sites_of)
     }
 
     fn keep(&self, key: &str, text: &str) -> anyhow::Result<()> {
@@ -113,8 +114,8 @@ impl User {
         self
     }
 
-    pub fn wish(&mut self, wish: Wish) -> &mut Self {
-        self.client.grant(wish);
+    pub fn handle(&mut self, action: UserAction) -> &mut Self {
+        self.client.handle(action);
         self.deliver()
     }
 
@@ -129,25 +130,25 @@ impl User {
         self.machine.downloads.borrow()[name].clone()
     }
 
-    fn sheets(&self) -> Sheet {
-        [self.client.lesson_sheet(), self.client.share_sheet()].into_iter().flatten().flatten().collect()
+    fn forms(&self) -> Form {
+        [self.client.lesson_form(), self.client.share_form()].into_iter().flatten().flatten().collect()
     }
 
     /// The lesson and the Share panel as the web shows them.
     pub fn html(&self) -> String {
-        self.sheets().iter().map(Part::html).collect()
+        self.forms().iter().map(Part::html).collect()
     }
 
     /// Presses the item with this label, and says whether it could be.
     pub fn try_press(&mut self, label: &str) -> bool {
         let in_part = |part: Part| match &part {
             Part::Choices(_, items) | Part::Toggles(_, items) | Part::Menu(_, items) | Part::Buttons(items) => {
-                part.wish(Some(items.iter().position(|item| item.label == label)?), String::new())
+                part.action(Some(items.iter().position(|item| item.label == label)?), String::new())
             }
-            Part::Field { button: Some(button), .. } if button.label == label => Some(button.wish.clone()),
+            Part::Field { button: Some(button), .. } if button.label == label => Some(button.action.clone()),
             _ => None,
         };
-        self.sheets().into_iter().find_map(in_part).map(|wish| self.wish(wish)).is_some()
+        self.forms().into_iter().find_map(in_part).map(|action| self.handle(action)).is_some()
     }
 
     pub fn press(&mut self, label: &str) -> &mut Self {
@@ -156,7 +157,7 @@ impl User {
     }
 
     pub fn write(&mut self, field: Field, text: &str) -> &mut Self {
-        self.wish(Wish::Type(field, text.to_owned()))
+        self.handle(UserAction::Type(field, text.to_owned()))
     }
 
     pub fn rows(&self) -> Rows {

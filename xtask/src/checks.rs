@@ -9,6 +9,7 @@ use crate::{
 };
 
 pub fn run(shell: &Shell) -> Result<()> {
+    tools::system_packages(shell)?;
     shell.set_var("CHROMIUM", tools::chromium()?);
     if cfg!(target_os = "linux") {
         for program in ["Xvfb", "xdotool"] {

@@ -16,6 +16,48 @@ pub fn require(programs: &[&str], install: &str) -> Result<PathBuf> {
     found.with_context(|| format!("{} is needed. On Debian or Ubuntu: sudo apt install {install}", programs[0]))
 }
 
+/// On Debian and Ubuntu, installs what the tests need and the machine lacks. Elsewhere, [`require`] names what is missing.
+pub fn system_packages(shell: &Shell) -> Result<()> {
+    const PACKAGES: [&str; 11] = [
+        "mesa-vulkan-drivers",
+        "libvulkan1",
+        "xvfb",
+        "xdotool",
+        "libxkbcommon-x11-0",
+        "libgl1",
+        "libegl1",
+        "libgl1-mesa-dri",
+        "libxcursor1",
+        "libxi6",
+        "python3-venv",
+    ];
+    if which::which("apt-get").is_err() {
+        return Ok(());
+    }
+    let is_installed = |package: &&str| {
+        let format = "${db:Status-Status}";
+        cmd!(shell, "dpkg-query --show --showformat {format} {package}")
+            .quiet()
+            .ignore_stderr()
+            .read()
+            .is_ok_and(|status| status.starts_with("installed"))
+    };
+    let mut missing: Vec<&str> = PACKAGES.into_iter().filter(|package| !is_installed(package)).collect();
+    missing.extend(chromium().is_err().then_some("chromium"));
+    missing.extend(which::which("npm").is_err().then_some("npm"));
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let runner = if cmd!(shell, "id -u").quiet().read()? == "0" { "env" } else { "sudo" };
+    cmd!(shell, "{runner} apt-get update --quiet").run()?;
+    cmd!(
+        shell,
+        "{runner} DEBIAN_FRONTEND=noninteractive apt-get install --yes --quiet --no-install-recommends {missing...}"
+    )
+    .run()?;
+    Ok(())
+}
+
 pub fn wasm_target(shell: &Shell) -> Result<()> {
     let libraries = cmd!(shell, "rustc --print target-libdir --target {WASM}").quiet().read()?;
     if !shell.path_exists(libraries) {

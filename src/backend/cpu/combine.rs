@@ -1,18 +1,18 @@
 //! Turns the table of means and variances into each plane's coefficients, for any normalizer.
 //!
-//! With u = x - m, a stage's input is A u + M, starting from A = 1 and M = m. With P a pool's average:
+//! With u = x - m, a transform's input is A u + M, starting from A = 1 and M = m. With P a pool's average:
 //! D = M - P(M), V = P(A²v + D²), d = Σ w D, r = 1 / sqrt(Σ w' V + eps), then A, M <- γ r A, γ r d + β.
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use super::{
-    tables::{Grid, StageView, mean_of},
+    tables::{Grid, TransformView, mean_of},
     vector::{load, splat, store},
 };
 use crate::{
     net::{Normalize, layout::*},
-    norm::{Source, Stage, Tracking},
+    norm::{Source, Tracking, Transform},
 };
 
 #[simd]
@@ -28,9 +28,9 @@ pub fn combine<S: Simd>(simd: S, normalize: &Normalize, reads: [&[f32]; 2], writ
             grid.set(work, OFFSET, sample, column, grid.mean(moments, sample, column));
         }
     }
-    for index in 0..normalize.description.stages.len() {
-        let view = StageView::new(normalize, index, parameters);
-        for pool in 0..view.stage.pools.len() {
+    for index in 0..normalize.description.transforms.len() {
+        let view = TransformView::new(normalize, index, parameters);
+        for pool in 0..view.transform.pools.len() {
             measure_pool(grid, &view, pool, moments, estimates, work);
         }
         mix_pools(grid, &view, normalize.eps, work);
@@ -78,13 +78,13 @@ fn track<S: Simd>(grid: Grid<S>, normalize: &Normalize, moments: &[f32], estimat
 #[inline(always)]
 fn measure_pool<S: Simd>(
     grid: Grid<S>,
-    view: &StageView<'_>,
+    view: &TransformView<'_>,
     pool: usize,
     moments: &[f32],
     estimates: &[f32],
     work: &mut [f32],
 ) {
-    let (source, (deviations, variances)) = (view.stage.pools[pool].source, view.pool_tables(pool));
+    let (source, (deviations, variances)) = (view.transform.pools[pool].source, view.pool_tables(pool));
     if source == Source::Estimates {
         for (column, samples) in grid.strips() {
             let (mean, variance) =
@@ -96,14 +96,14 @@ fn measure_pool<S: Simd>(
         }
         return;
     }
-    if view.stage.centred {
+    if view.transform.centred {
         grid.average::<true>(work, source, OFFSET, deviations);
     }
     for (column, samples) in grid.strips() {
         for sample in samples {
             let (gain, offset) = (grid.get(work, GAIN, sample, column), grid.get(work, OFFSET, sample, column));
             let deviation =
-                if view.stage.centred { offset - grid.get(work, deviations, sample, column) } else { offset };
+                if view.transform.centred { offset - grid.get(work, deviations, sample, column) } else { offset };
             grid.set(work, deviations, sample, column, deviation);
             grid.set(
                 work,
@@ -118,12 +118,12 @@ fn measure_pool<S: Simd>(
 }
 
 #[inline(always)]
-fn mix_pools<S: Simd>(grid: Grid<S>, view: &StageView<'_>, eps: f32, work: &mut [f32]) {
-    let (simd, pools) = (grid.simd, view.stage.pools.len());
+fn mix_pools<S: Simd>(grid: Grid<S>, view: &TransformView<'_>, eps: f32, work: &mut [f32]) {
+    let (simd, pools) = (grid.simd, view.transform.pools.len());
     let (zero, one) = (splat(simd, 0.0), splat(simd, 1.0));
     for (column, samples) in grid.strips() {
         let (scale, shift) = (view.affine_row(simd, 0, column), view.affine_row(simd, 1, column));
-        let mut weights = [(zero, zero); Stage::MOST_POOLS];
+        let mut weights = [(zero, zero); Transform::MOST_POOLS];
         for (pool, weight) in weights[..pools].iter_mut().enumerate() {
             *weight = view.weights(simd, pool, column);
         }
@@ -140,9 +140,9 @@ fn mix_pools<S: Simd>(grid: Grid<S>, view: &StageView<'_>, eps: f32, work: &mut 
                 (deviation, one / variance.sqrt())
             };
             let gain = grid.get(work, GAIN, sample, column);
-            grid.set(work, view.tables + STAGE_GAIN, sample, column, gain);
-            grid.set(work, view.tables + STAGE_RECIPROCAL, sample, column, reciprocal);
-            grid.set(work, view.tables + STAGE_DEVIATION, sample, column, deviation);
+            grid.set(work, view.tables + TRANSFORM_GAIN, sample, column, gain);
+            grid.set(work, view.tables + TRANSFORM_RECIPROCAL, sample, column, reciprocal);
+            grid.set(work, view.tables + TRANSFORM_DEVIATION, sample, column, deviation);
             grid.set(work, GAIN, sample, column, scale * reciprocal * gain);
             grid.set(work, OFFSET, sample, column, (scale * reciprocal).mul_add(deviation, shift));
         }

@@ -1,4 +1,4 @@
-//! The gradient of [`super::combine`], from gA = Σ dy u and gM = G = Σ dy. For each stage in reverse, with A its input's:
+//! The gradient of [`super::combine`], from gA = Σ dy u and gM = G = Σ dy. For each transform in reverse, with A its input's:
 //!
 //! t = gA A + gM d; dγ = Σ r t; dβ = Σ gM; gd = γ r gM; gs = -γ r³ t / 2. Each pool not frozen has E = w' P(gs), and
 //! gM <- gd + Σ (2 E D - w P(gd)); gA <- γ r gA + 2 A v Σ E; gv += A² Σ E.
@@ -8,12 +8,12 @@ use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use super::{
-    tables::{Grid, StageView},
+    tables::{Grid, TransformView},
     vector::{add_to, lanes_of, splat},
 };
 use crate::{
     net::{Normalize, layout::*},
-    norm::{Source, Stage},
+    norm::{Source, Transform},
 };
 
 #[simd]
@@ -28,13 +28,13 @@ pub fn combine_grad<S: Simd>(simd: S, normalize: &Normalize, reads: [&[f32]; 4],
             grid.set(work, VARIANCE_GRAD, sample, column, splat(simd, 0.0));
         }
     }
-    for index in (0..normalize.description.stages.len()).rev() {
-        let view = StageView::new(normalize, index, parameters);
+    for index in (0..normalize.description.transforms.len()).rev() {
+        let view = TransformView::new(normalize, index, parameters);
         through_affine(grid, &view, work, gradients);
-        if view.stage.switched {
+        if view.transform.switched {
             through_switch(grid, &view, work, gradients);
         }
-        for (pool, _) in view.stage.pools.iter().enumerate().filter(|(_, pool)| pool.source != Source::Estimates) {
+        for (pool, _) in view.transform.pools.iter().enumerate().filter(|(_, pool)| pool.source != Source::Estimates) {
             through_pool(grid, &view, pool, moments, work);
         }
     }
@@ -56,16 +56,16 @@ pub fn combine_grad<S: Simd>(simd: S, normalize: &Normalize, reads: [&[f32]; 4],
 }
 
 #[inline(always)]
-fn through_affine<S: Simd>(grid: Grid<S>, view: &StageView<'_>, work: &mut [f32], gradients: &mut [f32]) {
-    let (simd, span) = (grid.simd, view.stage.affine_span());
+fn through_affine<S: Simd>(grid: Grid<S>, view: &TransformView<'_>, work: &mut [f32], gradients: &mut [f32]) {
+    let (simd, span) = (grid.simd, view.transform.affine_span());
     for (column, samples) in grid.strips() {
         let (scale, mut totals) = (view.affine_row(simd, 0, column), [splat(simd, 0.0); 2]);
         for sample in samples {
             let (gain_grad, offset_grad) =
                 (grid.get(work, GAIN, sample, column), grid.get(work, OFFSET, sample, column));
-            let reciprocal = grid.get(work, view.tables + STAGE_RECIPROCAL, sample, column);
-            let along = gain_grad * grid.get(work, view.tables + STAGE_GAIN, sample, column)
-                + offset_grad * grid.get(work, view.tables + STAGE_DEVIATION, sample, column);
+            let reciprocal = grid.get(work, view.tables + TRANSFORM_RECIPROCAL, sample, column);
+            let along = gain_grad * grid.get(work, view.tables + TRANSFORM_GAIN, sample, column)
+                + offset_grad * grid.get(work, view.tables + TRANSFORM_DEVIATION, sample, column);
             totals[0] += reciprocal * along;
             totals[1] += offset_grad;
             let factor = scale * reciprocal;
@@ -86,10 +86,10 @@ fn through_affine<S: Simd>(grid: Grid<S>, view: &StageView<'_>, work: &mut [f32]
 
 /// A softmax's gradient is w (h - Σ w h), where h = Σ gd D for the mean and Σ gs V for the variance.
 #[inline(always)]
-fn through_switch<S: Simd>(grid: Grid<S>, view: &StageView<'_>, work: &[f32], gradients: &mut [f32]) {
-    let pools = view.stage.pools.len();
+fn through_switch<S: Simd>(grid: Grid<S>, view: &TransformView<'_>, work: &[f32], gradients: &mut [f32]) {
+    let pools = view.transform.pools.len();
     for (moment, upstream) in [DEVIATION_GRAD, SPREAD_GRAD].into_iter().enumerate() {
-        let mut pulls = [0.0; Stage::MOST_POOLS];
+        let mut pulls = [0.0; Transform::MOST_POOLS];
         for (pool, pull) in pulls[..pools].iter_mut().enumerate() {
             let mut sum = splat(grid.simd, 0.0);
             for (column, samples) in grid.strips() {
@@ -109,10 +109,10 @@ fn through_switch<S: Simd>(grid: Grid<S>, view: &StageView<'_>, work: &[f32], gr
 }
 
 #[inline(always)]
-fn through_pool<S: Simd>(grid: Grid<S>, view: &StageView<'_>, pool: usize, moments: &[f32], work: &mut [f32]) {
-    let source = view.stage.pools[pool].source;
+fn through_pool<S: Simd>(grid: Grid<S>, view: &TransformView<'_>, pool: usize, moments: &[f32], work: &mut [f32]) {
+    let source = view.transform.pools[pool].source;
     grid.average::<false>(work, source, SPREAD_GRAD, SPARE);
-    if view.stage.centred {
+    if view.transform.centred {
         grid.average::<false>(work, source, DEVIATION_GRAD, SPARE + 1);
     }
     for (column, samples) in grid.strips() {
@@ -121,10 +121,10 @@ fn through_pool<S: Simd>(grid: Grid<S>, view: &StageView<'_>, pool: usize, momen
             let spread = in_variance * grid.get(work, SPARE, sample, column);
             let mut offset_grad = grid.get(work, OFFSET, sample, column)
                 + spread * grid.get(work, view.pool_tables(pool).0, sample, column) * 2.0;
-            if view.stage.centred {
+            if view.transform.centred {
                 offset_grad -= in_mean * grid.get(work, SPARE + 1, sample, column);
             }
-            let gain = grid.get(work, view.tables + STAGE_GAIN, sample, column);
+            let gain = grid.get(work, view.tables + TRANSFORM_GAIN, sample, column);
             let gain_grad =
                 grid.get(work, GAIN, sample, column) + spread * gain * grid.variance(moments, sample, column) * 2.0;
             grid.set(work, OFFSET, sample, column, offset_grad);

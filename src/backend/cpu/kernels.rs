@@ -38,6 +38,7 @@ pub fn run<S: Simd>(simd: S, task: &Task, operands: Operands<'_>, scratch: &mut 
         Kernel::InputGrad { add, .. } => convolver().convolve(simd, a, b, x, *add, scratch),
         Kernel::WeightGrad(_) => convolver().weight_grad(simd, a, b, x, scratch),
         Kernel::FilterGrad { conv, standardize, .. } => filter::filter_grad(simd, conv, *standardize, a, b, x),
+        Kernel::Add => update::add(simd, a, x),
         Kernel::Accumulate { weight } => update::accumulate(simd, *weight, a, b, x),
         Kernel::Update(rule) => update::update(simd, *rule, [a, b, c, d], [x, y, z]),
     }

@@ -13,8 +13,8 @@ use crate::net::{Normalize, layout::*};
 pub fn summarize<S: Simd>(simd: S, normalize: &Normalize, reads: [&[f32]; 3], summary: &mut [f32]) {
     let [moments, work, counts] = reads;
     let grid = Grid::new(simd, normalize.shape, moments);
-    // The last stage's z is r (A u + d).
-    let last = stage_table(&normalize.description, normalize.description.stages.len() - 1);
+    // The last transform's z is r (A u + d).
+    let last = transform_table(&normalize.description, normalize.description.transforms.len() - 1);
     let samples = grid.samples as f32;
     for column in grid.columns() {
         let mut rows = [splat(simd, 0.0); SUMMARY_ROWS];
@@ -29,16 +29,16 @@ pub fn summarize<S: Simd>(simd: S, normalize: &Normalize, reads: [&[f32]; 3], su
             0..grid.samples,
             #[inline(always)]
             |sample| {
-                grid.get(work, last + STAGE_RECIPROCAL, sample, column)
-                    * grid.get(work, last + STAGE_DEVIATION, sample, column)
+                grid.get(work, last + TRANSFORM_RECIPROCAL, sample, column)
+                    * grid.get(work, last + TRANSFORM_DEVIATION, sample, column)
             },
         );
         for sample in 0..grid.samples {
             let (deviation, variance) =
                 (grid.mean(moments, sample, column) - mean, grid.variance(moments, sample, column));
-            let reciprocal = grid.get(work, last + STAGE_RECIPROCAL, sample, column);
-            let z_gain = reciprocal * grid.get(work, last + STAGE_GAIN, sample, column);
-            let z_deviation = reciprocal * grid.get(work, last + STAGE_DEVIATION, sample, column) - z_mean;
+            let reciprocal = grid.get(work, last + TRANSFORM_RECIPROCAL, sample, column);
+            let z_gain = reciprocal * grid.get(work, last + TRANSFORM_GAIN, sample, column);
+            let z_deviation = reciprocal * grid.get(work, last + TRANSFORM_DEVIATION, sample, column) - z_mean;
             rows[INPUT_VARIANCE] += deviation * deviation + variance;
             rows[MEAN_SCATTER] += deviation * deviation;
             rows[Z_VARIANCE] += z_deviation * z_deviation + z_gain * z_gain * variance;

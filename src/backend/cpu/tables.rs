@@ -1,4 +1,4 @@
-//! The stack of (sample, channel) tables that the combine steps work on, and a stage's view of its parameters.
+//! The stack of (sample, channel) tables that the combine steps work on, and a transform's view of its parameters.
 
 use std::{iter::StepBy, ops::Range};
 
@@ -12,9 +12,9 @@ use super::{
 use crate::{
     net::{
         Normalize, Shape,
-        layout::{MOMENT_ROWS, STAGE_POOLS, logits_at, stage_table},
+        layout::{MOMENT_ROWS, TRANSFORM_POOLS, logits_at, transform_table},
     },
-    norm::{Source, Stage},
+    norm::{Source, Transform},
 };
 
 /// The size of one table. A cell is addressed by its row's start and its column.
@@ -171,31 +171,31 @@ pub fn mean_of<S: Simd>(simd: S, samples: Range<usize>, value: impl Fn(usize) ->
     first + sum / samples.len() as f32
 }
 
-/// One stage with its parameters.
-pub struct StageView<'a> {
-    pub stage: &'a Stage,
+/// One transform with its parameters.
+pub struct TransformView<'a> {
+    pub transform: &'a Transform,
     /// Its first work table.
     pub tables: usize,
     /// Where its scale row starts among the parameters. The shift row follows.
     pub affine: usize,
     /// Each pool's weight in the mean, and in the variance.
-    pub mix: [[f32; Stage::MOST_POOLS]; 2],
+    pub mix: [[f32; Transform::MOST_POOLS]; 2],
     parameters: &'a [f32],
     shape: Shape,
 }
 
-impl<'a> StageView<'a> {
+impl<'a> TransformView<'a> {
     pub fn new(normalize: &'a Normalize, index: usize, parameters: &'a [f32]) -> Self {
-        let (stage, shape) = (&normalize.description.stages[index], normalize.shape);
-        let mut mix = [[1.0; Stage::MOST_POOLS]; 2];
-        for (moment, weights) in mix.iter_mut().enumerate().filter(|_| stage.switched) {
-            let weights = &mut weights[..stage.pools.len()];
+        let (transform, shape) = (&normalize.description.transforms[index], normalize.shape);
+        let mut mix = [[1.0; Transform::MOST_POOLS]; 2];
+        for (moment, weights) in mix.iter_mut().enumerate().filter(|_| transform.switched) {
+            let weights = &mut weights[..transform.pools.len()];
             weights.copy_from_slice(&parameters[logits_at(shape, moment)..][..weights.len()]);
             crate::norm::softmax(weights);
         }
         Self {
-            stage,
-            tables: stage_table(&normalize.description, index),
+            transform,
+            tables: transform_table(&normalize.description, index),
             affine: 2 * index * shape.pitch,
             mix,
             parameters,
@@ -206,14 +206,14 @@ impl<'a> StageView<'a> {
     /// A pool's tables of D and V.
     #[inline(always)]
     pub fn pool_tables(&self, pool: usize) -> (usize, usize) {
-        (self.tables + STAGE_POOLS + 2 * pool, self.tables + STAGE_POOLS + 2 * pool + 1)
+        (self.tables + TRANSFORM_POOLS + 2 * pool, self.tables + TRANSFORM_POOLS + 2 * pool + 1)
     }
 
     /// The scales (row 0) or shifts (row 1) of a vector of channels.
     #[inline(always)]
     pub fn affine_row<S: Simd>(&self, simd: S, row: usize, column: usize) -> Vector<S> {
         let values = &self.parameters[self.affine + row * self.shape.pitch..];
-        match self.stage.affine_span() {
+        match self.transform.affine_span() {
             1 => load(simd, values, column),
             // Past the last group the row holds zeros, as the padding lanes need.
             span => Vector::<S>::from_fn(simd, |lane| values[(column + lane) / span]),
@@ -223,7 +223,7 @@ impl<'a> StageView<'a> {
     /// A pool's weights in the mean and in the variance of a vector of channels: 0 where they do not use it.
     #[inline(always)]
     pub fn weights<S: Simd>(&self, simd: S, pool: usize, column: usize) -> (Vector<S>, Vector<S>) {
-        let channels = &self.stage.pools[pool].channels;
+        let channels = &self.transform.pools[pool].channels;
         let used = match channels.len() == self.shape.channels {
             true => splat(simd, 1.0),
             false => Vector::<S>::from_fn(simd, |lane| f32::from(channels.contains(&(column + lane)))),

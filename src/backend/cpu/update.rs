@@ -1,10 +1,17 @@
-//! PyTorch's SGD and Adam, and the averaging of gradients over a step's batches.
+//! PyTorch's SGD and Adam, and the sums of gradients that come before them.
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use super::vector::{columns, load, store};
 use crate::net::{Rule, layout::*};
+
+#[simd]
+pub fn add<S: Simd>(simd: S, gradient: &[f32], total: &mut [f32]) {
+    for at in columns(simd, total.len()) {
+        store(simd, total, at, load(simd, gradient, at) + load(simd, total, at));
+    }
+}
 
 #[simd]
 pub fn accumulate<S: Simd>(simd: S, weight: f32, gradients: &[f32], controls: &[f32], total: &mut [f32]) {

@@ -3,7 +3,7 @@
 use super::shaders::{FROM_BATCH, FROM_ESTIMATES, FROM_GROUP, PLANE_COLUMNS, THREADS};
 use crate::{
     net::{Conv, Head, Kernel, Normalize, Op, Shape},
-    norm::{Description, Source, Stage},
+    norm::{Description, Source, Transform},
 };
 
 pub struct Dispatch {
@@ -47,11 +47,11 @@ impl_words! {
 }
 
 const POOL_WORDS: usize = 4;
-const STAGE_WORDS: usize = Stage::MOST_POOLS * POOL_WORDS + 4;
+const TRANSFORM_WORDS: usize = Transform::MOST_POOLS * POOL_WORDS + 4;
 
-fn stage_words(stage: &Stage) -> Vec<u32> {
+fn transform_words(transform: &Transform) -> Vec<u32> {
     let mut words = Vec::new();
-    for pool in &stage.pools {
+    for pool in &transform.pools {
         let (source, size) = match pool.source {
             Source::Group(size) => (FROM_GROUP, size),
             Source::Batch(size) => (FROM_BATCH, size),
@@ -59,22 +59,22 @@ fn stage_words(stage: &Stage) -> Vec<u32> {
         };
         words.extend(words![source, size, pool.channels.start, pool.channels.end]);
     }
-    words.resize(Stage::MOST_POOLS * POOL_WORDS, 0);
-    [words, words![stage.pools.len(), stage.switched, stage.centred, stage.affine_span()]].concat()
+    words.resize(Transform::MOST_POOLS * POOL_WORDS, 0);
+    [words, words![transform.pools.len(), transform.switched, transform.centred, transform.affine_span()]].concat()
 }
 
 fn normalizer_words(normalize: &Normalize, samples: usize) -> Vec<u32> {
     let description = &normalize.description;
-    let mut stages: Vec<u32> = description.stages.iter().flat_map(stage_words).collect();
-    stages.resize(Description::MOST_STAGES * STAGE_WORDS, 0);
+    let mut transforms: Vec<u32> = description.transforms.iter().flat_map(transform_words).collect();
+    transforms.resize(Description::MOST_TRANSFORMS * TRANSFORM_WORDS, 0);
     let rest = words![
-        description.stages.len(),
+        description.transforms.len(),
         samples,
         (description.tracking as usize),
         normalize.eps,
         normalize.stat_momentum
     ];
-    [words![normalize.shape], stages, rest].concat()
+    [words![normalize.shape], transforms, rest].concat()
 }
 
 impl Dispatch {
@@ -115,6 +115,7 @@ impl Dispatch {
             Kernel::FilterGrad { conv, standardize, partials } => {
                 ("filter_grad", words![conv, standardize, partials], filters(conv, *standardize))
             }
+            Kernel::Add => ("add", words![op.writes[0].len / 4], threads(op.writes[0].len / 4)),
             Kernel::Accumulate { weight } => ("accumulate", words![weight], threads(op.writes[0].len / 4)),
             Kernel::Update(rule) => {
                 ("update", words![rule.adam, rule.momentum, rule.weight_decay], threads(op.writes[0].len))

@@ -20,7 +20,7 @@ fn rounds(op: &Op) -> usize {
         Kernel::Combine(normalize) | Kernel::CombineGrad(normalize) => {
             let description = &normalize.description;
             (op.samples * normalize.shape.pitch).div_ceil(TABLE_THREADS)
-                * (6 + 6 * description.stages.len() + 8 * description.pools().count())
+                * (6 + 6 * description.transforms.len() + 8 * description.pools().count())
                 + normalize.shape.channels
         }
         Kernel::Conv(conv) | Kernel::InputGrad { conv, .. } => {
@@ -43,6 +43,7 @@ fn rounds(op: &Op) -> usize {
         Kernel::Apply { .. }
         | Kernel::ApplyGrad(_)
         | Kernel::Dropout { .. }
+        | Kernel::Add
         | Kernel::Accumulate { .. }
         | Kernel::Update(_) => 0,
     }

@@ -37,7 +37,7 @@ pub struct Session {
     jobs: Vec<Job>,
     uploads: Vec<f32>,
     read_floats: usize,
-    staging: wgpu::Buffer,
+    presentation: wgpu::Buffer,
     readback: wgpu::Buffer,
 }
 
@@ -93,8 +93,8 @@ impl Session {
         let buffers: Vec<_> =
             buffer_sizes.iter().map(|len| gpu.buffer(*len, BufferUsages::STORAGE | BufferUsages::COPY_SRC)).collect();
         let programs = programs.iter().map(|ops| gpu.calls(ops, &buffers)).collect();
-        let (staging, readback) = (gpu.buffer(0, BufferUsages::COPY_SRC), gpu.buffer(0, BufferUsages::MAP_READ));
-        Self { gpu, buffers, programs, jobs: Vec::new(), uploads: Vec::new(), read_floats: 0, staging, readback }
+        let (presentation, readback) = (gpu.buffer(0, BufferUsages::COPY_SRC), gpu.buffer(0, BufferUsages::MAP_READ));
+        Self { gpu, buffers, programs, jobs: Vec::new(), uploads: Vec::new(), read_floats: 0, presentation, readback }
     }
 
     pub fn write(&mut self, slice: Slice, values: &[f32]) {
@@ -152,16 +152,16 @@ impl Session {
 
     fn submit(&mut self) {
         let gpu = &self.gpu;
-        gpu.grow(&mut self.staging, self.uploads.len());
+        gpu.grow(&mut self.presentation, self.uploads.len());
         gpu.grow(&mut self.readback, self.read_floats);
-        gpu.queue.write_buffer(&self.staging, 0, bytemuck::cast_slice(&self.uploads));
+        gpu.queue.write_buffer(&self.presentation, 0, bytemuck::cast_slice(&self.uploads));
         self.uploads.clear();
         let new_encoder = || gpu.device.create_command_encoder(&wgpu::CommandEncoderDescriptor::default());
         let mut encoder = new_encoder();
         for job in self.jobs.drain(..) {
             match job {
                 Job::Write(slice, from) => encoder.copy_buffer_to_buffer(
-                    &self.staging,
+                    &self.presentation,
                     bytes(from),
                     &self.buffers[slice.buffer],
                     bytes(slice.offset),
@@ -196,6 +196,6 @@ impl Session {
 impl Drop for Session {
     /// A browser would otherwise keep the memory until its next garbage collection.
     fn drop(&mut self) {
-        self.buffers.iter().chain([&self.staging, &self.readback]).for_each(wgpu::Buffer::destroy);
+        self.buffers.iter().chain([&self.presentation, &self.readback]).for_each(wgpu::Buffer::destroy);
     }
 }

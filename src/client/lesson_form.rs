@@ -1,17 +1,19 @@
 //! The lesson's panel: read, predict, change, and see why.
 
-use super::{Client, Export, Field, Item, Move, Part, Sheet, Tone, Wish, html::literally};
+use super::{Client, Export, Field, Form, Item, Move, Part, Tone, UserAction, html::literally};
 use crate::{
-    lab::{Command, Status},
-    lesson::{Course, LESSONS, Outcome, Prompt, Record, Step},
+    lab::Command,
+    lesson::{Course, LESSONS, Outcome, Prompt, Step, StepWork},
+    record::Status,
+    view::Control,
 };
 
 fn learn(label: impl Into<String>, chosen: Move) -> Item {
-    Item::new(label, Wish::Learn(chosen))
+    Item::new(label, UserAction::Learn(chosen))
 }
 
 /// What the learner is told of a step's result. Homework gives the numbers, and leaves the meaning to them.
-pub(super) fn result(course: &Course, step: &Step, record: &Record, outcome: &Outcome) -> Sheet {
+pub(super) fn result(course: &Course, step: &Step, record: &StepWork, outcome: &Outcome) -> Form {
     if course.lesson.homework {
         let rows = outcome.numbers.iter().map(|(name, value)| vec![name.clone(), value.clone()]);
         let head = vec!["Run and measure".to_owned(), "Value".to_owned()];
@@ -36,8 +38,8 @@ pub(super) fn result(course: &Course, step: &Step, record: &Record, outcome: &Ou
 }
 
 impl Client {
-    pub fn lesson_sheet(&self) -> Option<Sheet> {
-        let course = self.course.as_ref().filter(|_| self.view.has_lesson_panel())?;
+    pub fn lesson_form(&self) -> Option<Form> {
+        let course = self.lesson.course.as_ref().filter(|_| self.view.has_lesson_panel())?;
         let (lesson, progress) = (&course.lesson, &course.progress);
         let (index, count, title) = (progress.step, lesson.steps.len(), literally(&lesson.title));
         if let Some(prompt) = &course.prompt {
@@ -50,7 +52,7 @@ impl Client {
                 .concat(),
             );
         }
-        let mut sheet = match (progress.begun, index < count) {
+        let mut form = match (progress.begun, index < count) {
             (false, _) => greeting(course),
             (_, true) => self.step_parts(course),
             (_, false) => self.closing_parts(course),
@@ -62,11 +64,11 @@ impl Client {
         } else {
             "summary".to_owned()
         };
-        sheet.insert(0, Part::Note(format!("**{title}** · {place}")));
+        form.insert(0, Part::Note(format!("**{title}** · {place}")));
         if lesson.homework && progress.begun {
             let correct = learn("Correct the name", Move::Ask(Some(Prompt::CorrectName(progress.name.clone()))));
             let label = format!("Working as {}", progress.name.trim());
-            sheet.insert(1, Part::Menu(label, vec![correct, learn("I am someone else", Move::AnotherStudent)]));
+            form.insert(1, Part::Menu(label, vec![correct, learn("I am someone else", Move::AnotherStudent)]));
         }
         let mut buttons = Vec::new();
         if progress.begun {
@@ -81,55 +83,55 @@ impl Client {
             };
             buttons.extend((index < count).then(|| learn(next, Move::GoTo(index + 1)).on(is_done)));
         }
-        buttons.extend((!self.view.staging.locks("menus")).then(|| learn("Leave the lesson", Move::Leave)));
-        sheet.extend(self.course_warning.clone().map(|warning| Part::Callout(Tone::Warning, warning)));
-        sheet.extend([Part::Buttons(buttons), Part::Note(lesson.paper.clone())]);
-        Some(sheet)
+        buttons.extend((!self.view.presentation.locks(Control::Menus)).then(|| learn("Leave the lesson", Move::Leave)));
+        form.extend(self.lesson.warning.clone().map(|warning| Part::Callout(Tone::Warning, warning)));
+        form.extend([Part::Buttons(buttons), Part::Note(lesson.paper.clone())]);
+        Some(form)
     }
 
-    fn step_parts(&self, course: &Course) -> Sheet {
+    fn step_parts(&self, course: &Course) -> Form {
         let (step, record) = course.current();
-        let mut sheet = vec![Part::Heading(step.title.clone()), Part::Markdown(step.text.clone())];
+        let mut form = vec![Part::Heading(step.title.clone()), Part::Markdown(step.text.clone())];
         if !step.ask.is_empty() {
             let choice = |(index, label): (usize, &String)| {
                 learn(label, Move::Predict(index)).on(record.prediction == Some(index)).enabled(!record.changed)
             };
-            sheet.push(Part::Choices(step.ask.clone(), step.choices.iter().enumerate().map(choice).collect()));
+            form.push(Part::Choices(step.ask.clone(), step.choices.iter().enumerate().map(choice).collect()));
         }
         match self.outcome() {
             Some(outcome) => {
-                sheet.extend(result(course, step, record, outcome));
-                if !self.is_staging() && !self.runs_count() {
-                    sheet.push(Part::Note(
+                form.extend(result(course, step, record, outcome));
+                if !self.requests.is_opening() && !self.runs_count() {
+                    form.push(Part::Note(
                         "These numbers are those of the lesson's own runs. The plots now show others.".to_owned(),
                     ));
-                    sheet.push(Part::Buttons(vec![learn("Put the lesson's runs back", Move::Restage)]));
+                    form.push(Part::Buttons(vec![learn("Put the lesson's runs back", Move::RestoreRuns)]));
                 }
             }
-            None if record.changed => sheet.push(self.waiting("Training. Watch the plots.")),
+            None if record.changed => form.push(self.waiting("Training. Watch the plots.")),
             None => {
-                let waits = step.forks && (self.is_staging() || self.is_staged() && !self.has_ended());
+                let waits = step.forks && (self.requests.is_opening() || self.has_lesson_runs() && !self.has_ended());
                 let has_predicted = step.choices.is_empty() || record.prediction.is_some();
-                sheet.push(Part::Buttons(vec![
+                form.push(Part::Buttons(vec![
                     learn(&step.button, Move::Change).on(true).enabled(has_predicted && !waits),
                 ]));
                 if waits {
-                    sheet.push(self.waiting("The run to be copied is still training."));
+                    form.push(self.waiting("The run to be copied is still training."));
                 } else if !has_predicted {
-                    sheet.push(Part::Note("Choose a prediction first.".to_owned()));
+                    form.push(Part::Note("Choose a prediction first.".to_owned()));
                 }
             }
         }
         if course.lesson.homework && (record.outcome.is_some() || !record.written.is_empty()) {
             let label = if step.write.is_empty() { "What happened, and why?" } else { &step.write };
-            sheet.push(Part::Field {
+            form.push(Part::Field {
                 label: label.to_owned(),
                 field: Field::Answer,
                 text: record.written.clone(),
                 button: None,
             });
         }
-        sheet
+        form
     }
 
     /// How far the runs in training have come, or the click that would let them finish.
@@ -138,59 +140,57 @@ impl Client {
         let shares: Option<Vec<f32>> =
             running.map(|(info, history)| Some(history.now.step as f32 / info.last_step?.max(1) as f32)).collect();
         match shares {
-            _ if self.is_staging() => Part::Progress(label.to_owned(), 0.0),
+            _ if self.requests.is_opening() => Part::Progress(label.to_owned(), 0.0),
             Some(shares) if !shares.is_empty() && self.history.roster.playing => {
                 Part::Progress(label.to_owned(), shares.iter().sum::<f32>() / shares.len() as f32)
             }
-            _ if self.is_staged() => Part::Buttons(vec![learn("Go on training", Move::Restage).on(true)]),
+            _ if self.has_lesson_runs() => Part::Buttons(vec![learn("Go on training", Move::RestoreRuns).on(true)]),
             Some(shares) if !shares.is_empty() => {
-                Part::Buttons(vec![Item::new("Go on training", Wish::Command(Command::Play)).on(true)])
+                Part::Buttons(vec![Item::new("Go on training", UserAction::Command(Command::Play)).on(true)])
             }
-            _ => Part::Buttons(vec![learn("Put the lesson's runs back", Move::Restage).on(true)]),
+            _ => Part::Buttons(vec![learn("Put the lesson's runs back", Move::RestoreRuns).on(true)]),
         }
     }
 
-    fn closing_parts(&self, course: &Course) -> Sheet {
+    fn closing_parts(&self, course: &Course) -> Form {
         let (lesson, records) = (&course.lesson, &course.progress.records);
         let done = records.iter().filter(|record| record.outcome.is_some()).count();
-        let mut sheet =
-            vec![Part::Heading(if lesson.homework { "Hand it in" } else { "What to take away" }.to_owned())];
-        sheet.push(Part::Markdown(match lesson.homework {
+        let mut form = vec![Part::Heading(if lesson.homework { "Hand it in" } else { "What to take away" }.to_owned())];
+        form.push(Part::Markdown(match lesson.homework {
             true => "Your report holds your predictions, your answers, the plots, and a link that reruns each step."
                 .to_owned(),
             false => lesson.closing.clone(),
         }));
-        sheet
-            .extend((done < records.len()).then(|| {
-                Part::Callout(Tone::Warning, format!("You have done {done} of the {} steps.", records.len()))
-            }));
+        form.extend(
+            (done < records.len())
+                .then(|| Part::Callout(Tone::Warning, format!("You have done {done} of the {} steps.", records.len()))),
+        );
         let unanswered = records
             .iter()
             .filter(|record| lesson.homework && record.outcome.is_some() && record.written.trim().is_empty())
             .count();
-        sheet.extend(
+        form.extend(
             (unanswered > 0)
                 .then(|| Part::Callout(Tone::Warning, format!("Written answers that are still empty: {unanswered}."))),
         );
         let place = LESSONS.iter().position(|(_, built_in)| built_in.source == lesson.source);
         let next = place
             .map(|place| place + 1)
-            .filter(|next| *next < LESSONS.len() && !lesson.homework && !self.view.staging.locks("menus"));
-        let mut buttons =
-            Vec::from_iter(next.map(|next| {
-                Item::new(format!("Next lesson: {}", LESSONS[next].1.title), Wish::OpenLesson(next)).on(true)
-            }));
-        buttons.push(Item::new("Download my report", Wish::Save(Export::Report)).on(lesson.homework));
-        sheet.push(Part::Buttons(buttons));
-        sheet.push(Part::Menu(
+            .filter(|next| *next < LESSONS.len() && !lesson.homework && !self.view.presentation.locks(Control::Menus));
+        let mut buttons = Vec::from_iter(next.map(|next| {
+            Item::new(format!("Next lesson: {}", LESSONS[next].1.title), UserAction::OpenLesson(next)).on(true)
+        }));
+        buttons.push(Item::new("Download my report", UserAction::Save(Export::Report)).on(lesson.homework));
+        form.push(Part::Buttons(buttons));
+        form.push(Part::Menu(
             "Start over".to_owned(),
             vec![learn("Erase my answers…", Move::Ask(Some(Prompt::Erase)))],
         ));
-        sheet
+        form
     }
 }
 
-fn prompt_parts(course: &Course, prompt: &Prompt) -> Sheet {
+fn prompt_parts(course: &Course, prompt: &Prompt) -> Form {
     match prompt {
         Prompt::CorrectName(name) => vec![
             Part::Heading("Correct the name".to_owned()),
@@ -220,7 +220,7 @@ fn prompt_parts(course: &Course, prompt: &Prompt) -> Sheet {
     }
 }
 
-fn greeting(course: &Course) -> Sheet {
+fn greeting(course: &Course) -> Form {
     let text = "Your name sets the random seed, so your numbers will be your own. Your work stays on this computer under that name. To go on with earlier work, type the same name.";
     let button = Some(learn("Begin", Move::Begin).on(true));
     vec![

@@ -1,21 +1,19 @@
-//! The names of what is measured, and one probe's results.
+//! The names of what is measured.
 
 use serde::{Deserialize, Serialize};
 
-use super::Channel;
-use crate::norm::Norm;
-
 macro_rules! metrics {
-    ($($variant:ident = $name:literal),* $(,)?) => {
+    ($($variant:ident = $name:literal,)* ; $($of_checkpoint:ident = $column:literal,)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-        pub enum Metric { $($variant),* }
+        pub enum Metric { $($variant,)* $($of_checkpoint),* }
 
         impl Metric {
+            /// Those that a run can have.
             pub const ALL: &[Self] = &[$(Self::$variant),*];
 
             /// Its name in files and in the element's rows.
             pub fn name(self) -> &'static str {
-                [$($name),*][self as usize]
+                [$($name,)* $($column),*][self as usize]
             }
         }
     };
@@ -54,6 +52,15 @@ metrics! {
     Percentile20 = "percentile_20",
     Percentile80 = "percentile_80",
     Percentile99 = "percentile_99",
+    ;
+    // Only a checkpoint has these. But for the first and the last, they count channels.
+    MeanFiring = "firing",
+    DeadChannels = "dead",
+    TinyVariances = "var_below_eps",
+    HugeVariances = "var_above_half",
+    SmallScales = "scale_near_0",
+    BrokenChannels = "non_finite",
+    NeverUpdated = "never_updated",
 }
 
 impl Metric {
@@ -63,8 +70,26 @@ impl Metric {
 
     /// Whether it is a share of a whole, and so reads best as a percentage.
     pub fn is_share(self) -> bool {
-        self == Self::DeadFraction || ["test_accuracy", "sn_"].iter().any(|start| self.name().starts_with(start))
+        self == Self::DeadFraction || Self::ACCURACIES.contains(&self) || Self::SWITCH.as_flattened().contains(&self)
     }
+
+    /// Beyond this a layer is far from healthy, for the marks in the list of layers, the findings and checkpoints alike.
+    pub fn limit(self) -> Option<f32> {
+        match self {
+            Self::DeadFraction => Some(0.12),
+            Self::StatDiff => Some(0.3),
+            // Half a deviation.
+            Self::EsmRelative => Some(0.5),
+            _ => None,
+        }
+    }
+
+    pub fn is_beyond_limit(self, value: f32) -> bool {
+        self.limit().is_some_and(|limit| value > limit)
+    }
+
+    pub const ACCURACIES: [Self; 4] =
+        [Self::TestAccuracy, Self::TestAccuracyExact, Self::TestAccuracyBatch, Self::TestAccuracyRecalibrated];
 
     /// Each of these lists the mean's, the deviation's and the relative form.
     pub const ESM: [Self; 3] = [Self::EsmMu, Self::EsmSigma, Self::EsmRelative];
@@ -74,49 +99,4 @@ impl Metric {
     pub const SWITCH: [[Self; 3]; 2] =
         [[Self::SnMeanIn, Self::SnMeanLn, Self::SnMeanBn], [Self::SnVarIn, Self::SnVarLn, Self::SnVarBn]];
     pub const PERCENTILES: [Self; 4] = [Self::Percentile1, Self::Percentile20, Self::Percentile80, Self::Percentile99];
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Reading {
-    /// Counts from 1 along the main path; absent for the whole network.
-    pub layer: Option<u16>,
-    pub metric: Metric,
-    pub value: f32,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Probe {
-    /// Counts the run's probes, from 0.
-    pub turn: usize,
-    pub step: u64,
-    pub images: u64,
-    /// A step has one recorded probe. A change may add another, on its other side, which only the plots show.
-    pub recorded: bool,
-    /// In order of layer, after the whole network's.
-    pub readings: Vec<Reading>,
-    /// Each layer's normalizer at the time.
-    pub norms: Vec<Norm>,
-    /// Each layer's channels. A long history keeps these for only some of its probes.
-    pub channels: Vec<Vec<Channel>>,
-}
-
-impl Probe {
-    pub fn value(&self, layer: Option<u16>, metric: Metric) -> Option<f32> {
-        let from_layer = &self.readings[self.readings.partition_point(|reading| reading.layer < layer)..];
-        let mut own = from_layer.iter().take_while(|reading| reading.layer == layer);
-        own.find(|reading| reading.metric == metric).map(|reading| reading.value)
-    }
-
-    /// The layers that have this metric, with their values.
-    pub fn by_layer(&self, metric: Metric) -> impl Iterator<Item = (u16, f32)> {
-        let readings = self.readings.iter().filter(move |reading| reading.metric == metric);
-        readings.filter_map(|reading| Some((reading.layer?, reading.value)))
-    }
-
-    /// The whole network's value, or the mean over the layers that have the metric.
-    pub fn overall(&self, metric: Metric) -> Option<f32> {
-        let readings = self.readings.iter().filter(|reading| reading.metric == metric);
-        let (sum, count) = readings.fold((0.0, 0u16), |(sum, count), reading| (sum + reading.value, count + 1));
-        (count > 0).then(|| sum / f32::from(count))
-    }
 }

@@ -1,4 +1,4 @@
-//! Draws sheets in the desktop's window.
+//! Draws forms in the desktop's window.
 
 use egui::{
     Button, FontId, Id, Label, Margin, Modal, Panel, ProgressBar, RichText, ScrollArea, TextEdit, TextFormat, Ui,
@@ -10,57 +10,58 @@ use super::{
     theme,
     widgets::{dropdown, menu},
 };
-use crate::client::{Client, Field, Item, Part, Sheet, Tone, Wish, markdown_events};
+use crate::client::{Client, Field, Form, Item, Part, Tone, UserAction, markdown_events, text_panel};
 
 const LESSON_WIDTH: f32 = 350.0;
 const BODY: f32 = 14.0;
 
-pub fn show_all(ui: &mut Ui, client: &Client, wishes: &mut Vec<Wish>) {
+pub fn show_all(ui: &mut Ui, client: &Client, actions: &mut Vec<UserAction>) {
     let ground = egui::Frame::new().fill(theme::palette(ui).card).inner_margin(Margin::symmetric(16, 12));
-    if let Some(sheet) = client.lesson_sheet() {
-        let place = client.course.as_ref().map(|course| (course.lesson.title.as_str(), course.progress.step));
+    if let Some(form) = client.lesson_form() {
+        let place = client.lesson.course.as_ref().map(|course| (course.lesson.title.as_str(), course.progress.step));
         let panel = Panel::left("lesson").frame(ground).resizable(false).exact_size(LESSON_WIDTH);
         panel.show(ui, |ui| {
-            ScrollArea::vertical().id_salt(place).auto_shrink(false).show(ui, |ui| show(ui, sheet, wishes))
+            ScrollArea::vertical().id_salt(place).auto_shrink(false).show(ui, |ui| show(ui, form, actions))
         });
     }
     let dialogs = [
-        client.share_sheet().map(|sheet| (sheet, Wish::Share(None))),
-        client.shows_text.then(|| (client.controls_sheet(), Wish::ShowText(false))),
+        client.share_form().map(|form| (form, UserAction::Share(None))),
+        client.shows_text.then(|| (text_panel(client), UserAction::ShowText(false))),
     ];
-    if let Some((sheet, closing)) = dialogs.into_iter().flatten().next() {
+    if let Some((form, closing)) = dialogs.into_iter().flatten().next() {
         let shown = Modal::new(Id::unique("dialog")).frame(ground.corner_radius(8)).show(ui.ctx(), |ui| {
             ui.set_width((ui.ctx().content_rect().width() - 60.0).min(640.0));
             let height = ui.ctx().content_rect().height() - 80.0;
             ScrollArea::vertical()
                 .max_height(height)
                 .min_scrolled_height(height)
-                .show(ui, |ui| show(ui, sheet, wishes));
+                .show(ui, |ui| show(ui, form, actions));
         });
-        wishes.extend(shown.should_close().then_some(closing));
+        actions.extend(shown.should_close().then_some(closing));
     }
 }
 
-fn show(ui: &mut Ui, sheet: Sheet, wishes: &mut Vec<Wish>) {
+fn show(ui: &mut Ui, form: Form, actions: &mut Vec<UserAction>) {
     ui.spacing_mut().item_spacing.y = 8.0;
-    for (index, own) in sheet.into_iter().enumerate() {
-        ui.push_id(index, |ui| part(ui, own, wishes));
+    for (index, own) in form.into_iter().enumerate() {
+        ui.push_id(index, |ui| part(ui, own, actions));
     }
 }
 
-/// Adds a widget for each item, and passes on the wish of one that is clicked.
-fn items(ui: &mut Ui, items: Vec<Item>, wishes: &mut Vec<Wish>, add: impl Fn(&mut Ui, &Item) -> egui::Response) {
+/// Adds a widget for each item, and passes on the action of one that is clicked.
+fn items(ui: &mut Ui, items: Vec<Item>, actions: &mut Vec<UserAction>, add: impl Fn(&mut Ui, &Item) -> egui::Response) {
     // A move in a lesson puts another button under the pointer, which the rest of a double click is not meant for.
     let is_pressed = |item: &Item| {
         let response = add(ui, item);
-        let is_repeat = matches!(item.wish, Wish::Learn(_)) && (response.double_clicked() || response.triple_clicked());
+        let is_repeat =
+            matches!(item.action, UserAction::Learn(_)) && (response.double_clicked() || response.triple_clicked());
         response.clicked() && item.enabled && !is_repeat
     };
-    wishes.extend(items.into_iter().filter(is_pressed).map(|item| item.wish));
+    actions.extend(items.into_iter().filter(is_pressed).map(|item| item.action));
 }
 
-pub fn buttons(ui: &mut Ui, buttons: Vec<Item>, wishes: &mut Vec<Wish>) {
-    ui.horizontal_wrapped(|ui| items(ui, buttons, wishes, button));
+pub fn buttons(ui: &mut Ui, buttons: Vec<Item>, actions: &mut Vec<UserAction>) {
+    ui.horizontal_wrapped(|ui| items(ui, buttons, actions, button));
 }
 
 fn button(ui: &mut Ui, item: &Item) -> egui::Response {
@@ -73,7 +74,7 @@ fn button(ui: &mut Ui, item: &Item) -> egui::Response {
     ui.add_enabled(item.enabled, button.min_size(vec2(0.0, 28.0)))
 }
 
-fn part(ui: &mut Ui, part: Part, wishes: &mut Vec<Wish>) {
+fn part(ui: &mut Ui, part: Part, actions: &mut Vec<UserAction>) {
     let palette = theme::palette(ui);
     let option = |ui: &mut Ui, item: &Item| ui.add_enabled(item.enabled, Button::selectable(item.on, &item.label));
     match part {
@@ -86,31 +87,31 @@ fn part(ui: &mut Ui, part: Part, wishes: &mut Vec<Wish>) {
         Part::Choices(question, choices) => {
             ui.label(theme::strong(question, BODY));
             let radio = |item: &Item| egui::RadioButton::new(item.on, RichText::new(&item.label).size(BODY));
-            items(ui, choices, wishes, |ui, item| ui.add_enabled(item.enabled || item.on, radio(item)));
+            items(ui, choices, actions, |ui, item| ui.add_enabled(item.enabled || item.on, radio(item)));
         }
         Part::Select(label, options) => {
             let chosen = options.iter().find(|item| item.on).map_or("Choose…".to_owned(), |item| item.label.clone());
             ui.horizontal(|ui| {
                 ui.label(&label);
-                dropdown(ui, &label, chosen.into(), 140.0, &mut |ui| items(ui, options.clone(), wishes, option));
+                dropdown(ui, &label, chosen.into(), 140.0, &mut |ui| items(ui, options.clone(), actions, option));
             });
         }
-        Part::Menu(name, options) => menu(ui, name, &mut |ui| items(ui, options.clone(), wishes, option)),
+        Part::Menu(name, options) => menu(ui, name, &mut |ui| items(ui, options.clone(), actions, option)),
         Part::Toggles(label, toggles) => {
             ui.label(theme::strong(label, 13.0));
             ui.horizontal_wrapped(|ui| {
-                items(ui, toggles, wishes, |ui, item| ui.checkbox(&mut { item.on }, &item.label))
+                items(ui, toggles, actions, |ui, item| ui.checkbox(&mut { item.on }, &item.label))
             });
         }
-        Part::Buttons(own) => buttons(ui, own, wishes),
+        Part::Buttons(own) => buttons(ui, own, actions),
         Part::Field { label, field, mut text, button: submit } => {
             ui.label(theme::strong(&label, BODY));
             let edit =
                 if field == Field::Answer { TextEdit::multiline(&mut text) } else { TextEdit::singleline(&mut text) };
             let typed = ui.add(edit.desired_width(f32::INFINITY)).accessible_name(label);
-            wishes.extend(typed.changed().then_some(Wish::Type(field, text)));
+            actions.extend(typed.changed().then_some(UserAction::Type(field, text)));
             let entered = typed.lost_focus() && ui.input(|input| input.key_pressed(egui::Key::Enter));
-            wishes.extend(submit.filter(|item| button(ui, item).clicked() || entered).map(|item| item.wish));
+            actions.extend(submit.filter(|item| button(ui, item).clicked() || entered).map(|item| item.action));
         }
         Part::Snippet(label, text) => {
             ui.horizontal(|ui| {

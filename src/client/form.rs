@@ -1,19 +1,25 @@
 //! Panels of text and simple controls, as descriptions. The web shows them as HTML, and the desktop draws them.
 
-use super::{Field, Wish};
+use super::{Field, UserAction};
 
 #[derive(Clone, Debug)]
 pub struct Item {
     pub label: String,
-    pub wish: Wish,
+    pub action: UserAction,
     /// Chosen among options, or the main one among buttons.
     pub on: bool,
     pub enabled: bool,
+    /// Shown to a pointer that rests on it.
+    pub hint: String,
 }
 
 impl Item {
-    pub fn new(label: impl Into<String>, wish: Wish) -> Self {
-        Self { label: label.into(), wish, on: false, enabled: true }
+    pub fn new(label: impl Into<String>, action: UserAction) -> Self {
+        Self { label: label.into(), action, on: false, enabled: true, hint: String::new() }
+    }
+
+    pub fn hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: hint.into(), ..self }
     }
 
     pub fn on(self, on: bool) -> Self {
@@ -61,13 +67,13 @@ pub enum Part {
     Table(String, Vec<Vec<String>>),
 }
 
-pub type Sheet = Vec<Part>;
+pub type Form = Vec<Part>;
 
 impl Part {
     /// What a press on an item asks for, or typing, where there is no item.
-    pub fn wish(&self, item: Option<usize>, text: String) -> Option<Wish> {
+    pub fn action(&self, item: Option<usize>, text: String) -> Option<UserAction> {
         let chosen = match (self, item) {
-            (Self::Field { field, .. }, None) => return Some(Wish::Type(*field, text)),
+            (Self::Field { field, .. }, None) => return Some(UserAction::Type(*field, text)),
             (Self::Field { button, .. }, _) => button.as_ref(),
             (
                 Self::Choices(_, items)
@@ -79,6 +85,6 @@ impl Part {
             ) => items.get(item?),
             _ => None,
         };
-        chosen.filter(|item| item.enabled).map(|item| item.wish.clone())
+        chosen.filter(|item| item.enabled).map(|item| item.action.clone())
     }
 }

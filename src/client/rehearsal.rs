@@ -5,10 +5,10 @@ use std::time::Duration;
 use anyhow::Result;
 use web_time::Instant;
 
-use super::{Lesson, Quantity};
 use crate::{
     experiment::{Experiment, edit},
-    lab::{Command, Desk},
+    lab::{BlockingLab, Command},
+    lesson::{Lesson, Quantity, Step},
 };
 
 pub struct Verdict {
@@ -24,7 +24,7 @@ pub struct Verdict {
 /// Another processor, browser or GPU rounds differently, and training magnifies that. Nudging the rate and `eps` in
 /// their last digits does the same, so the lesson is repeated under such nudges.
 pub async fn honest_ranges(
-    desk: &mut Desk,
+    lab: &mut BlockingLab,
     lesson: &Lesson,
     seed: u64,
 ) -> Result<Vec<Vec<(Quantity, Option<[f64; 2]>)>>> {
@@ -34,10 +34,10 @@ pub async fn honest_ranges(
     let mut repeats = Vec::new();
     for repeat in 0..REPEATS {
         let (mut nudged, nudge) = (lesson.clone(), 1.0 + 2e-6 * repeat as f64);
-        for run in nudged.steps.iter_mut().flat_map(|step| &mut step.stages).flat_map(|stage| &mut stage.runs) {
+        for run in nudged.steps.iter_mut().flat_map(Step::experiments).flat_map(|experiment| &mut experiment.runs) {
             (run.lr, run.eps) = (run.lr * nudge, run.eps * nudge);
         }
-        repeats.push(rehearse(desk, &nudged, seed).await?);
+        repeats.push(rehearse(lab, &nudged, seed).await?);
     }
     let range = |step: usize, index: usize, quantity: &Quantity| {
         let values =
@@ -57,23 +57,23 @@ pub async fn honest_ranges(
 }
 
 /// Returns a verdict for each step.
-pub async fn rehearse(desk: &mut Desk, lesson: &Lesson, seed: u64) -> Result<Vec<Verdict>> {
-    let seeded = |stage: &Experiment| stage.edited(&[edit("seed", seed)]);
-    let steps = lesson.steps.iter().map(|step| seeded(&step.stages[1])).collect::<Result<_>>()?;
-    desk.ask(Command::OpenLesson { first: seeded(&lesson.steps[0].stages[0])?, steps }).await?;
+pub async fn rehearse(lab: &mut BlockingLab, lesson: &Lesson, seed: u64) -> Result<Vec<Verdict>> {
+    let seeded = |experiment: &Experiment| experiment.edited(&[edit("seed", seed)]);
+    let steps = lesson.steps.iter().map(|step| seeded(&step.after)).collect::<Result<_>>()?;
+    lab.ask(Command::OpenLesson { first: seeded(&lesson.steps[0].before)?, steps }).await?;
     let mut verdicts = Vec::new();
     for step in &lesson.steps {
         let start = Instant::now();
-        for stage in &step.stages {
-            desk.ask(Command::Stage(seeded(stage)?)).await?;
-            desk.finish().await?;
+        for experiment in [&step.before, &step.after] {
+            lab.ask(Command::SwitchTo(seeded(experiment)?)).await?;
+            lab.finish().await?;
         }
         let failed =
-            step.checks.iter().filter(|check| !check.holds(&desk.history)).map(|check| check.written(&desk.history));
-        let absent = step.quantities().into_iter().filter(|quantity| quantity.measure(&desk.history).is_none());
+            step.checks.iter().filter(|check| !check.holds(&lab.history)).map(|check| check.written(&lab.history));
+        let absent = step.quantities().into_iter().filter(|quantity| quantity.measure(&lab.history).is_none());
         let failures = failed.chain(absent.map(|quantity| format!("{quantity} was not measured"))).collect();
         let numbers =
-            step.quantities().iter().map(|quantity| (quantity.clone(), quantity.measure(&desk.history))).collect();
+            step.quantities().iter().map(|quantity| (quantity.clone(), quantity.measure(&lab.history))).collect();
         verdicts.push(Verdict { failures, numbers, took: start.elapsed() });
     }
     Ok(verdicts)

@@ -2,19 +2,25 @@
 
 use anyhow::{Result, anyhow};
 
-use super::{Command, Event, History, Lab, Pacing, Request, RunId};
+use super::{Command, Event, Lab, Pacing, Request};
+use crate::{
+    model::Checkpoints,
+    record::{Record, RunId},
+};
 
-pub struct Desk {
+pub struct BlockingLab {
     lab: Lab,
-    pub history: History,
+    pub history: Record,
     /// What the lab has had to say, for the host to take.
     pub notices: Vec<String>,
+    /// Those that a restored lab came with, and is saved with again.
+    checkpoints: Option<Checkpoints>,
 }
 
-impl Desk {
+impl BlockingLab {
     pub fn new(lab: Lab) -> Self {
-        let history = if lab.pacing == Pacing::InTurn { History::complete() } else { History::default() };
-        Self { lab, history, notices: Vec::new() }
+        let history = if lab.pacing() == Pacing::InTurn { Record::complete() } else { Record::default() };
+        Self { lab, history, notices: Vec::new(), checkpoints: None }
     }
 
     /// Carries out a command in full, and returns the file that it made, if any.
@@ -28,7 +34,7 @@ impl Desk {
 
     /// A run's weights as a safetensors file. Unlike a command, it costs nothing for each of the other runs.
     pub async fn weights(&mut self, id: RunId) -> Result<Vec<u8>> {
-        self.lab.run_mut(id)?.safetensors().await
+        self.lab.weights(id).await
     }
 
     /// Trains for one slice of time.
@@ -49,11 +55,15 @@ impl Desk {
     fn listen(&mut self) -> Result<Option<Vec<u8>>> {
         let mut answer = Ok(None);
         for event in self.lab.take_events() {
-            match self.history.absorb(event) {
-                Some(Event::File { bytes, .. }) => answer = Ok(Some(bytes)),
-                Some(Event::Saved(lab)) => answer = self.history.lab_file(lab, Vec::new()).map(Some),
-                Some(Event::Notice(notice)) => self.notices.push(notice),
-                Some(Event::Done { error: Some(error), .. }) => answer = Err(anyhow!(error)),
+            match event {
+                Event::Update(update) => self.history.apply(update),
+                Event::Checkpoints(checkpoints) => self.checkpoints = Some(checkpoints),
+                Event::File { bytes, .. } => answer = Ok(Some(bytes)),
+                Event::Saved(lab) => {
+                    answer = lab.completed(&self.history, Vec::new(), self.checkpoints.as_ref()).map(Some)
+                }
+                Event::Notice(notice) => self.notices.push(notice),
+                Event::Done { error: Some(error), .. } => answer = Err(anyhow!(error)),
                 _ => {}
             }
         }

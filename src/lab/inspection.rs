@@ -1,53 +1,15 @@
-//! A close look at one layer on a few probe images, in test mode.
+//! Reads an inspection out of a layer's buffers.
 
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
 
 use crate::{
     data::ImageShape,
     net::{Layer, Shape, layout::*},
+    record::{Inspection, TransformNumbers, percentiles},
 };
 
-pub const PERCENTILES: [f64; 5] = [1.0, 20.0, 50.0, 80.0, 99.0];
 /// Feature maps are sent for this many channels at most.
 const MOST_MAPS: usize = 64;
-
-/// The [`PERCENTILES`] of some values, by nearest rank.
-pub fn percentiles(mut values: Vec<f32>) -> [f32; 5] {
-    let (last, mut done) = (values.len() - 1, 0);
-    PERCENTILES.map(|percent| {
-        let rank = (percent / 100.0 * last as f64).round() as usize;
-        values[done..].select_nth_unstable_by(rank - done, f32::total_cmp);
-        done = rank;
-        values[rank]
-    })
-}
-
-/// One stage's `scale * (x - mean) / deviation + shift`, for one channel of one image.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct StageNumbers {
-    pub mean: f32,
-    pub deviation: f32,
-    pub scale: f32,
-    pub shift: f32,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Inspection {
-    pub layer: u16,
-    pub image: usize,
-    pub images: usize,
-    pub label: usize,
-    /// The chosen image, channels last.
-    pub picture: (ImageShape, Vec<f32>),
-    /// Each channel's percentiles on the way into the normalizer, and into the ReLU.
-    pub before: Vec<[f32; 5]>,
-    pub after: Vec<[f32; 5]>,
-    /// The ReLU's input for the chosen image, one channel after another.
-    pub maps: (ImageShape, Vec<f32>),
-    /// For each channel, its stages on the chosen image.
-    pub stages: Vec<Vec<StageNumbers>>,
-}
 
 /// A layer's buffers after a pass.
 pub struct Activations<'a> {
@@ -88,25 +50,25 @@ impl Activations<'_> {
         values
     }
 
-    fn stages(&self, sample: usize, channel: usize) -> Vec<StageNumbers> {
+    fn transforms(&self, sample: usize, channel: usize) -> Vec<TransformNumbers> {
         let (description, pitch) = (&self.layer.description, self.shape().pitch);
         let mut offset = self.coefficient(sample, 0, channel);
-        let numbers = |(index, stage): (usize, &crate::norm::Stage)| {
+        let numbers = |(index, transform): (usize, &crate::norm::Transform)| {
             let table = |table: usize| {
-                self.work[((stage_table(description, index) + table) * self.samples() + sample) * pitch + channel]
+                self.work[((transform_table(description, index) + table) * self.samples() + sample) * pitch + channel]
             };
             let [scale, shift] =
-                [0, 1].map(|row| self.parameters[(2 * index + row) * pitch + channel / stage.affine_span()]);
-            let numbers = StageNumbers {
-                mean: offset - table(STAGE_DEVIATION),
-                deviation: table(STAGE_RECIPROCAL).recip(),
+                [0, 1].map(|row| self.parameters[(2 * index + row) * pitch + channel / transform.affine_span()]);
+            let numbers = TransformNumbers {
+                mean: offset - table(TRANSFORM_DEVIATION),
+                deviation: table(TRANSFORM_RECIPROCAL).recip(),
                 scale,
                 shift,
             };
-            offset = scale * table(STAGE_RECIPROCAL) * table(STAGE_DEVIATION) + shift;
+            offset = scale * table(TRANSFORM_RECIPROCAL) * table(TRANSFORM_DEVIATION) + shift;
             numbers
         };
-        description.stages.iter().enumerate().map(numbers).collect()
+        description.transforms.iter().enumerate().map(numbers).collect()
     }
 
     pub fn inspect(&self, layer: u16, image: usize, label: usize, picture: (ImageShape, Vec<f32>)) -> Inspection {
@@ -127,7 +89,7 @@ impl Activations<'_> {
             before: (0..channels).map(|channel| percentiles(self.before(channel))).collect(),
             after: after.into_iter().map(percentiles).collect(),
             maps: (ImageShape { height, width, channels: channels.min(MOST_MAPS) }, maps),
-            stages: (0..channels).map(|channel| self.stages(image, channel)).collect(),
+            transforms: (0..channels).map(|channel| self.transforms(image, channel)).collect(),
         }
     }
 }

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::Moment;
-use crate::diagnostics::{Metric, Probe};
+use crate::record::{Metric, Probe};
 
 pub const MOST_LOSSES: usize = 131_072;
 pub const MOST_PROBES: usize = 4096;

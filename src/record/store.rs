@@ -1,17 +1,66 @@
-//! What a host knows: the lab's events, folded into one store that every view reads.
+//! The store that sources append to and that every view reads.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    sync::Arc,
+};
 
 use itertools::Itertools;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::{Event, Moment, Roster, RunId, RunInfo, Trace, thinning::*};
+use super::{Inspection, Metric, ModelRecord, Moment, Probe, Roster, RunId, RunInfo, Trace, thinning::*};
 use crate::{
     data::Preview,
-    diagnostics::{Inspection, Metric, Probe},
     experiment::{BackendChoice, Experiment, Settings},
-    model::Checkpoints,
 };
+
+/// What a source adds to the record.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Update {
+    Started {
+        backend: BackendChoice,
+        detail: String,
+    },
+    /// The trainer could not start, or has stopped for good.
+    Fatal(String),
+    Roster(Roster),
+    /// The data set that runs with this `data` and `image_size` train on.
+    Described {
+        data: (String, Option<usize>),
+        preview: Preview,
+    },
+    Restored {
+        run: RunId,
+        losses: Vec<(Moment, f32)>,
+        probes: Vec<Probe>,
+    },
+    /// The losses of the run's next steps.
+    Trained {
+        run: RunId,
+        losses: Vec<f32>,
+        images_per_step: u64,
+    },
+    Probed {
+        run: RunId,
+        probe: Probe,
+    },
+    /// The new run's record starts as a copy of the other's.
+    Forked {
+        from: RunId,
+        run: RunId,
+    },
+    /// The run's record is cut to this moment, and this many probes.
+    Rewound {
+        run: RunId,
+        to: Moment,
+        probes: usize,
+    },
+    Inspected {
+        run: RunId,
+        inspection: Inspection,
+    },
+    Model(Option<ModelRecord>),
+}
 
 /// Per-channel detail is kept for the newest probes and for about this many earlier ones, evenly spread.
 const DETAILED_PROBES: usize = 256;
@@ -46,9 +95,9 @@ impl Probe {
 }
 
 #[derive(Clone, Default)]
-pub struct RunHistory {
+pub struct RunRecord {
     /// Each step's training loss.
-    pub(super) losses: Vec<(Moment, f32)>,
+    pub losses: Vec<(Moment, f32)>,
     pub now: Moment,
     pub probes: Vec<Probe>,
     traces: HashMap<(Scope, Metric), Trace>,
@@ -56,7 +105,7 @@ pub struct RunHistory {
     probes_added: u64,
 }
 
-impl RunHistory {
+impl RunRecord {
     pub fn trace(&self, scope: Scope, metric: Metric) -> Option<&Trace> {
         self.traces.get(&(scope, metric))
     }
@@ -81,7 +130,14 @@ impl RunHistory {
         self.steps_added += 1;
     }
 
-    fn add_probe(&mut self, probe: Probe) {
+    fn add_probe(&mut self, mut probe: Probe) {
+        // A message brings copies of its own, which a long run should not pile up.
+        if let Some(last) =
+            self.probes.last().filter(|last| last.settings == probe.settings && last.sites == probe.sites)
+        {
+            probe.settings = Arc::clone(&last.settings);
+            probe.sites = Arc::clone(&last.sites);
+        }
         let (turn, moment) = (probe.turn, Moment { step: probe.step, images: probe.images });
         let by_layer = probe
             .readings
@@ -131,25 +187,29 @@ impl RunHistory {
             metric: Metric::TrainLoss.name(),
             value: *loss,
         });
-        let readings = self.probes.iter().filter(|probe| probe.recorded).flat_map(move |probe| probe.rows(run));
+        let readings = self.recorded_probes().flat_map(move |probe| probe.rows(run));
         losses.merge_by(readings, |loss, reading| loss.step <= reading.step)
+    }
+
+    /// One for each step that has any: the one after the step's last change.
+    fn recorded_probes(&self) -> impl Iterator<Item = &Probe> {
+        self.probes.chunk_by(|a, b| a.step == b.step).filter_map(|own| own.iter().rfind(|probe| probe.recorded))
     }
 }
 
 #[derive(Default)]
-pub struct History {
+pub struct Record {
     pub backend: Option<(BackendChoice, String)>,
     pub fatal: Option<String>,
     pub roster: Roster,
     pub inspection: Option<(RunId, Inspection)>,
-    /// Another model's checkpoints, which the host keeps here for the plots.
-    pub checkpoints: Option<Checkpoints>,
+    pub model: Option<ModelRecord>,
     previews: HashMap<(String, Option<usize>), Preview>,
-    runs: BTreeMap<RunId, RunHistory>,
+    runs: BTreeMap<RunId, RunRecord>,
     keeps_every_row: bool,
 }
 
-impl History {
+impl Record {
     /// For runs that end, and whose rows all go to a file. Otherwise the older rows of a very long run are thinned.
     pub fn complete() -> Self {
         Self { keeps_every_row: true, ..Self::default() }
@@ -157,14 +217,22 @@ impl History {
 
     /// How far the furthest run has come.
     pub fn most_images(&self) -> u64 {
-        self.runs.values().map(|history| history.now.images).max().unwrap_or(0)
+        self.runs().map(|(_, history)| history.now.images).max().unwrap_or(0)
+    }
+
+    /// The fewest images that bring the leading runs to where they are. A large batch overshoots a small one.
+    pub fn images_played(&self) -> u64 {
+        let most = self.most_images();
+        let largest = self.roster.runs.iter().map(|info| info.settings.images_per_step()).max().unwrap_or(1);
+        let running = self.runs().filter(|(info, _)| info.status == super::Status::Running);
+        running.map(|(_, history)| history.now.images).filter(|images| images + largest > most).min().unwrap_or(most)
     }
 
     pub fn preview(&self, settings: &Settings) -> Option<&Preview> {
         self.previews.get(&(settings.data.clone(), settings.image_size))
     }
 
-    fn extend(&mut self, run: RunId, add: impl FnOnce(&mut RunHistory)) {
+    fn extend(&mut self, run: RunId, add: impl FnOnce(&mut RunRecord)) {
         let history = self.runs.entry(run).or_default();
         add(history);
         if !self.keeps_every_row {
@@ -172,19 +240,18 @@ impl History {
         }
     }
 
-    /// Takes in an event, or hands it back if it is for the host: a file, a notice or a reply.
-    pub fn absorb(&mut self, event: Event) -> Option<Event> {
-        match event {
-            Event::Started { backend, detail } => self.backend = Some((backend, detail)),
-            Event::Fatal(message) => self.fatal = Some(message),
-            Event::Roster(roster) => {
-                self.runs =
-                    roster.runs.iter().map(|info| (info.id, self.runs.remove(&info.id).unwrap_or_default())).collect();
+    pub fn apply(&mut self, update: Update) {
+        match update {
+            Update::Started { backend, detail } => self.backend = Some((backend, detail)),
+            Update::Fatal(message) => self.fatal = Some(message),
+            Update::Roster(roster) => {
+                let kept = roster.runs.iter().map(|info| info.id).chain(roster.set_aside.iter().copied()).unique();
+                self.runs = kept.map(|id| (id, self.runs.remove(&id).unwrap_or_default())).collect();
                 let used: HashSet<&String> = roster.runs.iter().map(|info| &info.settings.data).collect();
                 self.previews.retain(|(data, _), _| used.contains(data));
                 self.roster = roster;
             }
-            Event::Trained { run, losses, images_per_step } => self.extend(run, |history| {
+            Update::Trained { run, losses, images_per_step } => self.extend(run, |history| {
                 for loss in losses {
                     history.add_step(
                         Moment { step: history.now.step + 1, images: history.now.images + images_per_step },
@@ -192,25 +259,42 @@ impl History {
                     );
                 }
             }),
-            Event::Probed { run, probe } => self.extend(run, |history| history.add_probe(probe)),
-            Event::Restored { run, losses, probes } => _ = self.runs.insert(run, RunHistory::from_rows(losses, probes)),
-            Event::Checkpoints(checkpoints) => self.checkpoints = Some(checkpoints),
-            Event::Described { data, preview } => _ = self.previews.insert(data, preview),
-            Event::Forked { from, run } => _ = self.runs.insert(run, self.runs.get(&from).cloned().unwrap_or_default()),
-            Event::Rewound { run, to, probes } => self.runs.entry(run).or_default().rewind(to, probes),
-            Event::Inspected { run, inspection } => self.inspection = Some((run, inspection)),
-            _ => return Some(event),
+            Update::Probed { run, probe } => self.extend(run, |history| history.add_probe(probe)),
+            Update::Restored { run, losses, probes } => _ = self.runs.insert(run, RunRecord::from_rows(losses, probes)),
+            Update::Model(model) => self.model = model,
+            Update::Described { data, preview } => _ = self.previews.insert(data, preview),
+            Update::Forked { from, run } => {
+                _ = self.runs.insert(run, self.runs.get(&from).cloned().unwrap_or_default())
+            }
+            Update::Rewound { run, to, probes } => self.runs.entry(run).or_default().rewind(to, probes),
+            Update::Inspected { run, inspection } => self.inspection = Some((run, inspection)),
         }
-        None
     }
 
-    pub fn runs(&self) -> impl Iterator<Item = (&RunInfo, &RunHistory)> {
+    pub fn runs(&self) -> impl Iterator<Item = (&RunInfo, &RunRecord)> {
         self.roster.runs.iter().map(|info| (info, &self.runs[&info.id]))
     }
 
-    /// The experiment as a file that replays the session. An endless run gets the steps that it has taken, if they are more than the default.
-    pub fn replay(&self) -> Experiment {
+    /// The experiment that gives these rows again. Its `probe_at` has the steps where a run was stopped on the way.
+    pub fn experiment_with_stops(&self) -> Experiment {
         let mut experiment = self.roster.experiment.clone();
+        for (info, history) in self.runs() {
+            let changed: HashSet<u64> = info.log.taken().map(|change| change.step).collect();
+            let unasked = |probe: &&Probe| !probe.settings.probes_at(probe.step) && !changed.contains(&probe.step);
+            let stops = history
+                .recorded_probes()
+                .filter(unasked)
+                .map(|probe| probe.step)
+                .filter(|step| *step < history.now.step);
+            let listed = &mut experiment.runs[info.entry].probe_at;
+            *listed = stops.chain(listed.iter().copied()).collect::<BTreeSet<_>>().into_iter().collect();
+        }
+        experiment
+    }
+
+    /// The same as a file, where an endless run gets the steps that it has taken, if they are more than the default.
+    pub fn replay(&self) -> Experiment {
+        let mut experiment = self.experiment_with_stops();
         for (info, history) in self
             .runs()
             .filter(|(info, history)| info.last_step.is_none() && history.now.step > info.settings.last_step(0, 0))

@@ -7,8 +7,9 @@ use itertools::Itertools;
 
 use super::{Palette, words::describe_runs};
 use crate::{
-    diagnostics::{Inspection, Probe},
-    lab::{History, Moment, RunHistory, RunId, RunInfo},
+    experiment::{Change, Settings},
+    norm::Norm,
+    record::{Inspection, Moment, Probe, Record, RunId, RunInfo, RunRecord, Site},
 };
 
 /// More runs than this start hidden.
@@ -26,7 +27,7 @@ pub struct Choices {
     /// Plots by layer show the mean of the probes from this step on, once there are any.
     pub average_from: Option<u64>,
     pub hovered_layer: Option<u16>,
-    /// A position in [`crate::diagnostics::Metric::ESM`]; the relative form unless chosen.
+    /// A position in [`crate::record::Metric::ESM`]; the relative form unless chosen.
     pub esm_form: Option<usize>,
     pub esm_log: bool,
 }
@@ -40,19 +41,39 @@ impl Choices {
 #[derive(Clone, Copy)]
 pub struct Member<'a> {
     pub info: &'a RunInfo,
-    pub history: &'a RunHistory,
+    pub history: &'a RunRecord,
     /// The probe of the chosen moment.
     pub probe: Option<&'a Probe>,
+    /// Those of the chosen moment.
+    pub settings: &'a Settings,
+    pub sites: &'a [Site],
     /// The probes that plots by layer average: that one alone, unless more are asked for.
     pub window: &'a [Probe],
 }
 
 impl<'a> Member<'a> {
-    fn new(info: &'a RunInfo, history: &'a RunHistory, choices: &Choices) -> Self {
+    fn new(info: &'a RunInfo, history: &'a RunRecord, choices: &Choices) -> Self {
         let (probe, all) = (history.probe_at(choices.scrub), &history.probes);
         let end = probe.map_or(0, |probe| all.partition_point(|other| other.turn <= probe.turn));
         let start = choices.average_from.map_or(end, |from| all.partition_point(|other| other.step < from));
-        Self { info, history, probe, window: &all[start.min(end.saturating_sub(1))..end] }
+        let past = probe.filter(|_| choices.scrub.is_some());
+        Self {
+            info,
+            history,
+            probe,
+            settings: past.map_or(&info.settings, |probe| &probe.settings),
+            sites: past.map_or(&info.sites, |probe| &probe.sites),
+            window: &all[start.min(end.saturating_sub(1))..end],
+        }
+    }
+
+    pub fn norms(&self) -> Vec<Norm> {
+        self.sites.iter().map(|site| site.norm).collect()
+    }
+
+    /// The changes that had been taken by the chosen moment.
+    pub fn changes(&self) -> impl Iterator<Item = &'a Change> + use<'a> {
+        self.info.log.changes().take(self.probe.map_or(0, |probe| probe.changes))
     }
 }
 
@@ -75,7 +96,7 @@ impl<'a> Series<'a> {
     }
 }
 
-pub struct Lineup<'a> {
+pub struct ShownRuns<'a> {
     pub series: Vec<Series<'a>>,
     pub choices: Choices,
     pub palette: Palette,
@@ -84,9 +105,9 @@ pub struct Lineup<'a> {
     pub images_per_step: Option<u64>,
 }
 
-impl<'a> Lineup<'a> {
+impl<'a> ShownRuns<'a> {
     /// Absent until there is a run.
-    pub fn new(history: &'a History, choices: &Choices, palette: Palette) -> Option<Self> {
+    pub fn new(history: &'a Record, choices: &Choices, palette: Palette) -> Option<Self> {
         let members = history.runs().map(|(info, history)| Member::new(info, history, choices));
         let entries =
             members.into_group_map_by(|member| member.info.entry).into_iter().sorted_by_key(|(entry, _)| *entry);
@@ -100,7 +121,7 @@ impl<'a> Lineup<'a> {
             members.iter().filter(|member| member.info.cell == *cell).copied().collect_vec()
         };
         let groups = entries.map(of_one_cell).collect_vec();
-        let leads = groups.iter().map(|members| members[0].info).collect_vec();
+        let leads = groups.iter().map(|members| members[0]).collect_vec();
         let focus =
             groups.iter().position(|members| members.iter().any(|member| Some(member.info.id) == choices.focus));
         let focus = focus.or((!groups.is_empty()).then_some(0))?;
@@ -109,11 +130,16 @@ impl<'a> Lineup<'a> {
         let mut series = Vec::new();
         for (entry, (members, difference)) in groups.into_iter().zip(describe_runs(&leads)).enumerate() {
             let info = members[0].info;
-            let kind =
-                info.norms.iter().map(|norm| norm.kind).all_equal_value().ok().filter(|kind| !taken.contains(kind));
+            let kind = info
+                .sites
+                .iter()
+                .map(|site| site.norm.kind)
+                .all_equal_value()
+                .ok()
+                .filter(|kind| !taken.contains(kind));
             taken.extend(kind);
             series.push(Series {
-                name: &history.roster.experiment.runs[entry].name,
+                name: &info.group,
                 difference,
                 color: kind.map_or_else(|| palette.spare(spares.next().unwrap_or(0)), |kind| palette.norm(kind)),
                 shown: entry == focus || (entry < READABLE_RUNS) != choices.toggled.contains(&entry),
@@ -123,7 +149,7 @@ impl<'a> Lineup<'a> {
         let steady = |series: &Series<'_>| {
             let (Member { info, history, .. }, each) = (series.lead(), series.lead().info.settings.images_per_step());
             (history.now.images == history.now.step * each
-                && info.marks.iter().all(|(change, images)| *images == change.step * each))
+                && info.log.marks().iter().all(|(change, images)| *images == change.step * each))
             .then_some(each)
         };
         let images_per_step = series.iter().filter(|series| series.shown).map(steady).all_equal_value().ok().flatten();
@@ -131,7 +157,7 @@ impl<'a> Lineup<'a> {
     }
 
     /// The activations of one of the focused run's layers, which are kept for the present moment only.
-    pub fn inspection<'h>(&self, history: &'h History, layer: u16) -> Option<&'h Inspection> {
+    pub fn inspection<'h>(&self, history: &'h Record, layer: u16) -> Option<&'h Inspection> {
         let (run, inspection) = history.inspection.as_ref().filter(|_| self.choices.scrub.is_none())?;
         (*run == self.focus().lead().info.id && inspection.layer == layer).then_some(inspection)
     }
@@ -147,6 +173,17 @@ impl<'a> Lineup<'a> {
     /// With one run on screen, colour tells its layers' normalizers apart. With more, it tells the runs apart.
     pub fn is_comparison(&self) -> bool {
         self.shown().nth(1).is_some()
+    }
+
+    /// Whether a plot must say whose it is.
+    pub fn names_runs(&self) -> bool {
+        self.is_comparison() || !self.focus().lead().info.cell.is_empty()
+    }
+
+    /// The step of the moment that is looked back at, or else the focused run's present one.
+    pub fn step(&self) -> u64 {
+        let lead = self.focus().lead();
+        self.choices.scrub.and(lead.probe).map_or(lead.history.now.step, |probe| probe.step)
     }
 
     pub fn time(&self, moment: Moment) -> f64 {

@@ -1,9 +1,9 @@
-// Shows one of the app's sheets as real HTML, and keeps the reader's place while it changes.
+// Shows one of the app's forms as real HTML, and keeps the reader's place while it changes.
 // The markup comes from `src/client/html.rs`, which escapes all text.
 
 const FIELDS = "textarea:not([readonly]), input[type=text]";
 
-export class Sheet {
+export class Form {
   /** @type {string[]} */
   #parts = [];
   #heading = "";

@@ -1,0 +1,263 @@
+//! All that the user can ask for, from the canvas or from a panel of text.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{Client, FollowUp, Opening, Sharing};
+use crate::{
+    data::{DROPPED, name_without_folder},
+    experiment::{Action, Change, Edits, Experiment, Key, Settings, Value},
+    export::{card_csv, card_svg, metrics_csv, model_py, table_csv},
+    lab::Command,
+    lesson::{Document, LESSONS, Prompt},
+    plots::{Card, model_table},
+    record::Status,
+    view::{Control, Plot, SCENES},
+};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Export {
+    Lab,
+    Experiment,
+    Metrics,
+    Weights,
+    PyTorch,
+    PlotSvg(Plot),
+    PlotCsv(Plot),
+    ModelTable,
+    Report,
+    Page,
+}
+
+impl Export {
+    pub const MENU: [(&str, Self); 5] = [
+        ("Save the whole lab (.normscope)", Self::Lab),
+        ("Save the experiment (.toml)", Self::Experiment),
+        ("Save the metrics (.csv)", Self::Metrics),
+        ("Save the weights (.safetensors)", Self::Weights),
+        ("Save the network as PyTorch (.py)", Self::PyTorch),
+    ];
+}
+
+/// A place to type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Field {
+    Name,
+    Answer,
+    Keys,
+}
+
+/// A learner's move in a lesson.
+#[derive(Clone, Debug)]
+pub enum Move {
+    Begin,
+    Predict(usize),
+    Change,
+    GoTo(usize),
+    RestoreRuns,
+    /// Shows a prompt in place of the step, or the step again.
+    Ask(Option<Prompt>),
+    CorrectName,
+    AnotherStudent,
+    Erase,
+    Leave,
+}
+
+#[derive(Clone, Debug)]
+pub enum UserAction {
+    Command(Command),
+    /// In the focused run, or in all of them.
+    Act(Action),
+    /// The same, with a value as it was typed.
+    SetTyped(Key, String),
+    /// From the moment on screen, which may be past.
+    Fork(Option<Action>),
+    PlayOrPause,
+    View(Edits),
+    OpenScene(usize),
+    OpenLesson(usize),
+    Choose {
+        folder: bool,
+    },
+    Save(Export),
+    /// Opens the Share panel with these choices, or closes it.
+    Share(Option<Sharing>),
+    ShowText(bool),
+    Learn(Move),
+    Type(Field, String),
+    ApplyKeys,
+    CancelReading,
+    Dismiss,
+}
+
+impl Client {
+    /// A failure shows on screen.
+    pub fn handle(&mut self, action: UserAction) {
+        let outcome = self.try_to_handle(action);
+        self.report(outcome);
+        self.settle();
+    }
+
+    /// Refuses what the page has locked.
+    fn permit(&self, command: &Command) -> Result<()> {
+        let presentation = &self.view.presentation;
+        let control = match command {
+            Command::Act { action, .. } | Command::Fork { action: Some(action), .. }
+                if !presentation.allows(action) =>
+            {
+                bail!("that setting is locked on this page")
+            }
+            Command::Fork { .. } | Command::Undo | Command::Remove { .. } => Control::Fork,
+            Command::Play | Command::Pause | Command::Step(_) | Command::Reset => Control::Transport,
+            _ => return Ok(()),
+        };
+        ensure!(!presentation.locks(control), "{} is locked on this page", control.show());
+        Ok(())
+    }
+
+    fn command(&mut self, command: Command) -> Result<()> {
+        self.permit(&command)?;
+        self.send(command);
+        Ok(())
+    }
+
+    /// The command that copies the focused run as it now stands.
+    pub fn fork_command(&self, action: Option<Action>) -> Command {
+        let cell = self.shown().map(|shown| shown.focus().lead().info.cell.clone()).unwrap_or_default();
+        Command::Fork { entry: self.view.focused_entry, cell, action }
+    }
+
+    fn fork(&mut self, action: Option<Action>) -> Result<()> {
+        let command = self.fork_command(action.clone());
+        self.permit(&command)?;
+        let Some(settings) = self.past_fork(action) else {
+            self.send_then(command, FollowUp::FocusNewest);
+            return Ok(());
+        };
+        let catch_up =
+            if self.history.roster.playing { Command::Play } else { Command::PlayTo(self.history.images_played()) };
+        self.send_then(Command::Add(Box::new(settings)), FollowUp::FocusNewest);
+        self.send(catch_up);
+        Ok(())
+    }
+
+    /// The weights of a past step are gone, so a fork from there replays the run, and takes the action on the way.
+    fn past_fork(&self, action: Option<Action>) -> Option<Settings> {
+        let lead = self.shown().filter(|shown| shown.choices.scrub.is_some())?.focus().lead();
+        let probe = lead.probe?;
+        let mut settings = Settings { name: lead.info.group.clone(), ..lead.info.log.replay(probe.changes) };
+        if !std::mem::take(&mut settings.sweep).is_empty() {
+            settings.seeds = 1;
+        }
+        match action {
+            Some(action) if action.restarting_key().is_some() => settings = settings.with(action.values()),
+            _ => settings.changes.extend(action.map(|action| Change { step: probe.step, action })),
+        }
+        Some(settings)
+    }
+
+    pub fn is_training(&self) -> bool {
+        self.history.roster.playing || self.history.roster.stepping
+    }
+
+    pub fn has_ended(&self) -> bool {
+        let runs = &self.history.roster.runs;
+        !runs.is_empty() && runs.iter().all(|run| run.status != Status::Running)
+    }
+
+    fn try_to_handle(&mut self, action: UserAction) -> Result<()> {
+        let entry = self.view.focused_entry;
+        match action {
+            UserAction::Command(command) => self.command(command)?,
+            UserAction::Act(action) if self.view.choices.scrub.is_some() => self.fork(Some(action))?,
+            UserAction::SetTyped(key, text) => self.try_to_handle(UserAction::Act(key.parse(&text)?.into()))?,
+            UserAction::Act(action) => {
+                self.command(Command::Act { entry: (!self.view.edits_all_runs).then_some(entry), action })?
+            }
+            UserAction::Fork(action) => self.fork(action)?,
+            UserAction::PlayOrPause => {
+                self.view.choices.scrub = None;
+                self.command(if self.is_training() { Command::Pause } else { Command::Play })?;
+            }
+            UserAction::View(edits) => self.view = self.view.edited(&edits)?,
+            UserAction::OpenScene(index) => {
+                _ = self.open(Opening::of(Document::Experiment(Experiment::from_toml(SCENES[index].toml)?)))
+            }
+            UserAction::OpenLesson(index) => {
+                let (name, lesson) = &LESSONS[index];
+                self.open(Opening::of(Document::Lesson(lesson.clone())).at(Some((*name).to_owned())));
+            }
+            UserAction::Choose { folder } => self.host.choose(folder)?,
+            UserAction::CancelReading => self.host.cancel_reading(),
+            UserAction::Save(export) => self.export(export)?,
+            UserAction::Share(sharing) => {
+                // So that the link holds still while it is copied.
+                if self.sharing.is_none() && sharing.is_some() {
+                    self.send(Command::Pause);
+                }
+                if std::mem::replace(&mut self.sharing, sharing).is_some_and(|closed| closed.was_playing)
+                    && self.sharing.is_none()
+                {
+                    self.send(Command::Play);
+                }
+            }
+            UserAction::ShowText(shown) => self.shows_text = shown,
+            UserAction::Learn(chosen) => self.learn(chosen)?,
+            UserAction::Type(Field::Keys, text) => self.typed_keys = text,
+            UserAction::Type(field, text) => self.lesson.write(&*self.host, field, &text),
+            UserAction::ApplyKeys => self.try_to_handle(UserAction::Act(Action::parse_any(&self.typed_keys)?))?,
+            UserAction::Dismiss => {
+                self.messages.clear_error();
+                self.messages.notice = None;
+            }
+        }
+        Ok(())
+    }
+
+    /// A plot's description, and its picture.
+    pub(super) fn picture(&self, plot: Plot) -> Result<(Card, String)> {
+        let shown = self.shown().context("there is no run yet")?;
+        let card = self.view.card(plot, &self.history, &shown).context("that panel is not a plot")?;
+        ensure!(card.vacancy.is_none(), "that plot is empty");
+        let svg = card_svg(&card, &shown.run_keys(&card));
+        Ok((card, svg))
+    }
+
+    fn export(&mut self, export: Export) -> Result<()> {
+        let info = self.shown().context("there is no run yet")?.focus().lead().info.clone();
+        let (name, bytes) = match export {
+            Export::Lab => {
+                self.send_then(Command::Save, FollowUp::Download);
+                return Ok(());
+            }
+            Export::Weights => return self.command(Command::ExportWeights(info.id)),
+            Export::Page => {
+                self.save_page();
+                return Ok(());
+            }
+            Export::Experiment => {
+                let mut experiment = self.history.replay();
+                experiment
+                    .files()
+                    .filter(|name| name.starts_with(DROPPED))
+                    .for_each(|name| *name = name_without_folder(name));
+                ("experiment.toml".to_owned(), experiment.to_toml().into_bytes())
+            }
+            Export::Metrics => {
+                let mut bytes = Vec::new();
+                metrics_csv(&self.history, &mut bytes)?;
+                ("metrics.csv".to_owned(), bytes)
+            }
+            Export::PyTorch => ("model.py".to_owned(), model_py(&info)?.into_bytes()),
+            Export::PlotSvg(plot) => (format!("{}.svg", plot.file_stem()), self.picture(plot)?.1.into_bytes()),
+            Export::PlotCsv(plot) => (format!("{}.csv", plot.file_stem()), card_csv(&self.picture(plot)?.0)?),
+            Export::ModelTable => {
+                let model = self.history.model.as_ref().context("no checkpoint is open")?;
+                ("layers.csv".to_owned(), table_csv(&model_table(model, true, self.view.model_sort))?)
+            }
+            Export::Report => {
+                ("report.html".to_owned(), self.lesson_report().context("no lesson is open")?.into_bytes())
+            }
+        };
+        self.host.save(&name, &bytes)
+    }
+}

@@ -1,0 +1,44 @@
+//! A close look at one layer on a few probe images, in test mode.
+
+use serde::{Deserialize, Serialize};
+
+use crate::data::ImageShape;
+
+const PERCENTILES: [f64; 5] = [1.0, 20.0, 50.0, 80.0, 99.0];
+
+/// The [`PERCENTILES`] of some values, by nearest rank.
+pub fn percentiles(mut values: Vec<f32>) -> [f32; 5] {
+    let (last, mut done) = (values.len() - 1, 0);
+    PERCENTILES.map(|percent| {
+        let rank = (percent / 100.0 * last as f64).round() as usize;
+        values[done..].select_nth_unstable_by(rank - done, f32::total_cmp);
+        done = rank;
+        values[rank]
+    })
+}
+
+/// One transform's `scale * (x - mean) / deviation + shift`, for one channel of one image.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TransformNumbers {
+    pub mean: f32,
+    pub deviation: f32,
+    pub scale: f32,
+    pub shift: f32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Inspection {
+    pub layer: u16,
+    pub image: usize,
+    pub images: usize,
+    pub label: usize,
+    /// The chosen image, channels last.
+    pub picture: (ImageShape, Vec<f32>),
+    /// Each channel's percentiles on the way into the normalizer, and into the ReLU.
+    pub before: Vec<[f32; 5]>,
+    pub after: Vec<[f32; 5]>,
+    /// The ReLU's input for the chosen image, one channel after another.
+    pub maps: (ImageShape, Vec<f32>),
+    /// For each channel, its transforms on the chosen image.
+    pub transforms: Vec<Vec<TransformNumbers>>,
+}
