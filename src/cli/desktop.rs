@@ -114,18 +114,23 @@ struct Window {
 
 impl Window {
     fn start_lab(&self, context: &egui::Context) {
-        let ((requests, inbox), context) = (unbounded(), context.clone());
-        let (messages, pool, backend) = (self.messages.0.clone(), self.pool.clone(), self.backend);
+        let (requests, inbox) = unbounded();
+        let context = context.clone();
+        let messages = self.messages.0.clone();
+        let pool = self.pool.clone();
+        let backend = self.backend;
         let cancels = self.cancels_reading.clone();
         self.requests.replace(requests);
         std::thread::spawn(move || {
-            let (own_messages, own_context) = (messages.clone(), context.clone());
+            let own_messages = messages.clone();
+            let own_context = context.clone();
             let emit = move |events: Vec<Event>| {
                 let delay = Client::repaint_delay(&events);
                 _ = own_messages.send(Message::Events(events));
                 own_context.request_repaint_after(delay);
             };
-            let (tell, own_cancels) = (emit.clone(), cancels.clone());
+            let tell = emit.clone();
+            let own_cancels = cancels.clone();
             let report = move |name: &str, share| {
                 tell(vec![Event::Reading { name: name.to_owned(), share }]);
                 !own_cancels.load(Ordering::Relaxed)
@@ -155,7 +160,8 @@ impl Window {
 
 impl Window {
     fn keep_for_next_start(&mut self) {
-        (self.kept, self.has_changed) = (Instant::now(), false);
+        self.kept = Instant::now();
+        self.has_changed = false;
         let Some(address) = self.client.address() else { return };
         let lesson = if self.client.lesson.course.is_some() { address } else { String::new() };
         if own_file(LAST_LESSON)
@@ -284,10 +290,14 @@ fn first_opening(setup: &Setup) -> Result<(Opening, Option<Picked>)> {
 }
 
 pub fn open(setup: &Setup) -> Result<()> {
-    let ((opening, file), pool, stop) = (first_opening(setup)?, Arc::new(setup.threads.pool()?), stop_flag()?);
+    let (opening, file) = first_opening(setup)?;
+    let pool = Arc::new(setup.threads.pool()?);
+    let stop = stop_flag()?;
     let create = |creation: &eframe::CreationContext<'_>| {
-        let (requests, messages) = (Requests::new(unbounded().0.into()), mpsc::channel());
-        let (context, cancels_reading) = (creation.egui_ctx.clone(), Arc::<AtomicBool>::default());
+        let requests = Requests::new(unbounded().0.into());
+        let messages = mpsc::channel();
+        let context = creation.egui_ctx.clone();
+        let cancels_reading = Arc::<AtomicBool>::default();
         let host = DesktopHost {
             requests: requests.clone(),
             messages: messages.0.clone(),

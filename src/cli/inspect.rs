@@ -45,7 +45,8 @@ fn describe_data(dataset: &Dataset) {
 }
 
 pub fn inspect(options: &Options) -> Result<ExitCode> {
-    let (eps, sort) = (options.eps.unwrap_or(DEFAULT_EPS), options.sort.as_deref().unwrap_or("layer"));
+    let eps = options.eps.unwrap_or(DEFAULT_EPS);
+    let sort = options.sort.as_deref().unwrap_or("layer");
     ensure!(eps > 0.0 && eps.is_finite(), "`--eps` is a number above 0");
     let (mut library, bar) = library_with_bar(|| true)?;
     let mut name = options.file.to_string_lossy().into_owned();
@@ -69,7 +70,8 @@ pub fn inspect(options: &Options) -> Result<ExitCode> {
         );
         anyhow::Ok(Model { eps, ..model })
     };
-    let (first, second) = (read(&options.file), options.other.as_ref().map(read).transpose());
+    let first = read(&options.file);
+    let second = options.other.as_ref().map(read).transpose();
     bar.finish_and_clear();
     let checkpoints = match (first?, second?) {
         (first, Some(second)) => Checkpoints::of_two(first, second)?,

@@ -61,7 +61,8 @@ fn opening(setup: &Setup) -> Result<Vec<Command>> {
 }
 
 pub fn run(setup: &Setup, out: &Path) -> Result<ExitCode> {
-    let (opening, stop) = (opening(setup)?, stop_flag()?);
+    let opening = opening(setup)?;
+    let stop = stop_flag()?;
     setup.threads.pool()?.install(|| {
         pollster::block_on(async {
             let own = stop.clone();
@@ -109,11 +110,13 @@ async fn train(lab: &mut BlockingLab, results: &mut Results, stop: &AtomicBool) 
         bar.set_position(lab.history.runs().map(|(_, history)| history.now.step).sum());
     }
     bar.finish_and_clear();
-    Ok(())
+    // An interrupted run is probed too, so that the metrics end at the step of the weights.
+    lab.ask(Command::Pause).await.map(|_| ())
 }
 
 fn report(lab: &BlockingLab, out: &Path, was_interrupted: bool) -> Result<ExitCode> {
-    let (summary, backend) = (table::summary(&lab.history), table::backend(&lab.history));
+    let summary = table::summary(&lab.history);
+    let backend = table::backend(&lab.history);
     print(format_args!("{summary}\nTrained on {backend}. Results are in {}", out.display()));
     if was_interrupted {
         tell("interrupted: the metrics and weights so far were kept");

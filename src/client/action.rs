@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Client, FollowUp, Opening, Sharing};
+use super::{Client, FollowUp, Opening, Sharing, report::lesson_report};
 use crate::{
     data::{DROPPED, name_without_folder},
     experiment::{Action, Change, Edits, Experiment, Key, Settings, Value},
@@ -255,7 +255,7 @@ impl Client {
                 ("layers.csv".to_owned(), table_csv(&model_table(model, true, self.view.model_sort))?)
             }
             Export::Report => {
-                ("report.html".to_owned(), self.lesson_report().context("no lesson is open")?.into_bytes())
+                ("report.html".to_owned(), lesson_report(self).context("no lesson is open")?.into_bytes())
             }
         };
         self.host.save(&name, &bytes)

@@ -115,7 +115,9 @@ impl Client {
         let mut run = Settings { init: Some(model.path.clone()), ..now.with(network) };
         if !is_built_in(&now.data) {
             // The user has chosen this data, perhaps to fine-tune on. The lab says so if it is other data.
-            (run.data, run.image_size, run.train_size) = (now.data.clone(), now.image_size, now.train_size);
+            run.data = now.data.clone();
+            run.image_size = now.image_size;
+            run.train_size = now.train_size;
         } else if !is_built_in(&run.data) && model.path.starts_with(DROPPED) {
             run.data = dropped_name(&run.data);
         }

@@ -42,14 +42,16 @@ fn flag(name: &str, on: bool) -> &str {
 }
 
 fn button((index, item): (usize, &Item)) -> String {
-    let (class, disabled) = (flag(r#" class="main""#, item.on), flag(" disabled", !item.enabled));
+    let class = flag(r#" class="main""#, item.on);
+    let disabled = flag(" disabled", !item.enabled);
     format!(r#"<button type="button" data-item="{index}"{class}{disabled}>{}</button>"#, escape(&item.label))
 }
 
 fn inputs(kind: &str, legend: &str, items: &[Item]) -> String {
     let input = |(index, item): (usize, &Item)| {
-        let (checked, disabled, label) =
-            (flag(" checked", item.on), flag(" disabled", !item.enabled), escape(&item.label));
+        let checked = flag(" checked", item.on);
+        let disabled = flag(" disabled", !item.enabled);
+        let label = escape(&item.label);
         format!(
             r#"<label><input type="{kind}" name="{kind}" data-item="{index}"{checked}{disabled}><span>{label}</span></label>"#
         )
@@ -91,10 +93,8 @@ impl Part {
                     format!(r#"<option value="{index}"{}>{}</option>"#, flag(" selected", item.on), escape(&item.label))
                 };
                 let unset = flag("<option selected disabled>Choose…</option>", !items.iter().any(|item| item.on));
-                let (options, disabled) = (
-                    items.iter().enumerate().map(option).join(""),
-                    flag(" disabled", !items.iter().any(|item| item.enabled)),
-                );
+                let options = items.iter().enumerate().map(option).join("");
+                let disabled = flag(" disabled", !items.iter().any(|item| item.enabled));
                 format!(
                     r#"<label class="select"><span>{0}</span><select aria-label="{0}"{disabled}>{unset}{options}</select></label>"#,
                     escape(label)
@@ -108,8 +108,9 @@ impl Part {
                 format!(r#"<div class="buttons">{}</div>"#, items.iter().enumerate().map(button).join(""))
             }
             Self::Field { label, field, text, button: submit } => {
-                let (label, text, submit) =
-                    (escape(label), escape(text), submit.iter().enumerate().map(button).join(""));
+                let label = escape(label);
+                let text = escape(text);
+                let submit = submit.iter().enumerate().map(button).join("");
                 let input = match field {
                     Field::Answer => {
                         format!("<textarea rows=\"4\" dir=\"auto\" aria-label=\"{label}\">\n{text}</textarea>")

@@ -85,7 +85,8 @@ impl LessonState {
             }
             Move::CorrectName => {
                 let Some(Prompt::CorrectName(name)) = course.prompt.clone() else { return Ok(false) };
-                let (old_key, key) = (course.storage_key(), course.key_for(&name));
+                let old_key = course.storage_key();
+                let key = course.key_for(&name);
                 ensure!(!name.trim().is_empty(), "type your name first");
                 ensure!(
                     key == old_key || stored(host, &key).is_none(),

@@ -8,13 +8,14 @@ mod html;
 mod key_controls;
 mod lesson_form;
 mod lesson_state;
+mod links;
 mod messages;
 mod opening;
 mod picked;
 mod rehearsal;
 mod report;
 mod requests;
-mod share;
+mod share_form;
 mod teaching;
 mod text_panel;
 
@@ -26,12 +27,14 @@ pub use controls::{Button, Menu};
 pub use form::{Form, Item, Part, Tone};
 pub use html::markdown_events;
 pub use key_controls::{KeyControl, MAIN_KEYS, SECTIONS};
+pub use lesson_form::lesson_form;
 pub use lesson_state::LessonState;
+pub use links::Sharing;
 pub use messages::{Messages, Reading};
 pub use opening::Opening;
 pub use picked::{FileGroup, FileKind, Picked, group_files};
 pub use rehearsal::{Verdict, honest_ranges, rehearse};
-pub use share::Sharing;
+pub use share_form::share_form;
 pub use text_panel::text_panel;
 
 use self::{

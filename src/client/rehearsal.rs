@@ -33,16 +33,20 @@ pub async fn honest_ranges(
     const REACH: f64 = 3.23;
     let mut repeats = Vec::new();
     for repeat in 0..REPEATS {
-        let (mut nudged, nudge) = (lesson.clone(), 1.0 + 2e-6 * repeat as f64);
+        let mut nudged = lesson.clone();
+        let nudge = 1.0 + 2e-6 * repeat as f64;
         for run in nudged.steps.iter_mut().flat_map(Step::experiments).flat_map(|experiment| &mut experiment.runs) {
-            (run.lr, run.eps) = (run.lr * nudge, run.eps * nudge);
+            run.lr *= nudge;
+            run.eps *= nudge;
         }
         repeats.push(rehearse(lab, &nudged, seed).await?);
     }
     let range = |step: usize, index: usize, quantity: &Quantity| {
         let values =
             repeats.iter().map(|verdicts| verdicts[step].numbers[index].1).collect::<Option<ndarray::Array1<f64>>>()?;
-        let (mean, reach, [least, most]) = (values.mean()?, REACH * values.std(1.0), quantity.limits());
+        let mean = values.mean()?;
+        let reach = REACH * values.std(1.0);
+        let [least, most] = quantity.limits();
         Some([(mean - reach).max(least), (mean + reach).min(most)])
     };
     let of_step = |(step, verdict): (usize, &Verdict)| {

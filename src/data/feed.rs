@@ -64,7 +64,8 @@ impl Feed {
         rng: &mut ChaCha8Rng,
         layout: InputLayout,
     ) {
-        let (source, shape) = (self.dataset.split(split), self.dataset.shape());
+        let source = self.dataset.split(split);
+        let shape = self.dataset.shape();
         let pixels = shape.height * shape.width;
         let (pixel_step, channel_step, sample_len) = match layout {
             InputLayout::ChannelsLast { pitch } => (pitch, 1, pixels * pitch),

@@ -68,7 +68,8 @@ impl Files {
 
     /// The same files, whose reading is a pass of `progress`.
     pub fn reporting(self, progress: Progress) -> Self {
-        let (mut open, counter) = (self.opener, progress.clone());
+        let mut open = self.opener;
+        let counter = progress.clone();
         progress.start(self.entries.iter().map(|entry| entry.size).sum());
         Self { progress, ..Self::new(self.entries, move |index| Ok(Box::new(Counted(open(index)?, counter.clone())))) }
     }
@@ -88,7 +89,8 @@ impl Files {
     /// Each entry's path starts with the name of the file or folder that it was found by.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn all_on_disk<'a>(paths: impl IntoIterator<Item = &'a std::path::Path>) -> Result<Self> {
-        let (mut entries, mut places) = (Vec::new(), Vec::new());
+        let mut entries = Vec::new();
+        let mut places = Vec::new();
         let is_shown =
             |found: &walkdir::DirEntry| found.depth() == 0 || !found.file_name().as_encoded_bytes().starts_with(b".");
         for path in paths {

@@ -30,7 +30,8 @@ pub struct Preview {
 impl Preview {
     pub fn summary(&self) -> String {
         let [train, test] = [0, 1].map(|split| self.classes.iter().map(|class| class.counts[split]).sum::<usize>());
-        let (ImageShape { height, width, channels }, classes) = (self.shape, self.classes.len());
+        let ImageShape { height, width, channels } = self.shape;
+        let classes = self.classes.len();
         format!("{train} training and {test} test images of {height}×{width}×{channels}, in {classes} classes.")
     }
 }
@@ -40,7 +41,9 @@ impl Dataset {
         let shape = self.shape();
         let stride = shape.height.max(shape.width).div_ceil(LONGEST_SIDE);
         let members = |images: &Images| images.labels.iter().copied().zip(0..).into_group_map();
-        let (train, test, mut image) = (members(&self.train), members(&self.test), vec![0.0; shape.values()]);
+        let train = members(&self.train);
+        let test = members(&self.test);
+        let mut image = vec![0.0; shape.values()];
         let mut samples = Vec::new();
         for class in 0..self.classes.len() {
             let mut values = Vec::new();

@@ -41,7 +41,8 @@ fn draw(style: Style, split: u64, count: usize) -> Images {
         let dark = [(); 3].map(|()| rng.random_range(10.0..100.0));
         let pale = [(); 3].map(|()| rng.random_range(140.0..240.0));
         for pixel in 0..SIDE * SIDE {
-            let (x, y) = (((pixel % SIDE) as f32 - centre_x) / radius, ((pixel / SIDE) as f32 - centre_y) / radius);
+            let x = ((pixel % SIDE) as f32 - centre_x) / radius;
+            let y = ((pixel / SIDE) as f32 - centre_y) / radius;
             let outside = radius * distance(class, cos * x - sin * y, sin * x + cos * y);
             let paleness = match style {
                 Style::Solid => 0.5 - outside,

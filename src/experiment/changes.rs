@@ -79,6 +79,11 @@ impl Action {
         self.values().iter().map(Setting::key).find(|key| key.effect() == Effect::Restart)
     }
 
+    /// Whether it only says when to stop, so that a run which takes it has the rows of one that was that long from the start.
+    pub fn only_sets_length(&self) -> bool {
+        matches!(self, Self::Set(values) if values.iter().all(|value| matches!(value.key(), Key::Steps | Key::Images)))
+    }
+
     pub fn swaps_normalizers(&self) -> bool {
         self.values().iter().any(|value| value.key().places_normalizers())
     }
@@ -134,7 +139,9 @@ impl Settings {
 
     /// The step that a run ends at, through all the changes that come before that.
     pub fn final_step(&self) -> u64 {
-        let (mut settings, mut step, mut images) = (Self { changes: Vec::new(), ..self.clone() }, 0, 0u64);
+        let mut settings = Self { changes: Vec::new(), ..self.clone() };
+        let mut step = 0;
+        let mut images = 0u64;
         for change in &self.changes {
             if change.step > settings.last_step(step, images) {
                 break;

@@ -33,7 +33,8 @@ impl Experiment {
     }
 
     pub fn from_pairs(pairs: Edits) -> Result<Self> {
-        let (mut shared, mut runs) = (Edits::new(), Vec::<Edits>::new());
+        let mut shared = Edits::new();
+        let mut runs = Vec::<Edits>::new();
         for (key, value) in pairs {
             if key == "run" {
                 runs.push(vec![edit("name", value)]);

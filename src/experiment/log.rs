@@ -55,6 +55,11 @@ impl Log {
         self.entries[self.taken..].iter().map(|entry| &entry.change)
     }
 
+    /// Those that came with the experiment.
+    pub fn scheduled(&self) -> impl Iterator<Item = &Change> {
+        self.entries.iter().filter(|entry| !entry.by_hand).map(|entry| &entry.change)
+    }
+
     pub fn by_hand(&self) -> impl Iterator<Item = &Change> {
         self.entries.iter().filter(|entry| entry.by_hand).map(|entry| &entry.change)
     }

@@ -147,7 +147,7 @@ class BatchChannelNorm2d(Estimating):
 
 
 class MicroBatchChannelNorm2d(BatchChannelNorm2d):
-    """Its micro-batch form, whose first stage uses the running estimates in training too."""
+    """Its micro-batch form, whose first transform uses the running estimates in training too."""
 
     def batch_norm(self, x: Tensor) -> Tensor:
         if self.training:

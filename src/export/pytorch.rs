@@ -14,7 +14,9 @@ use crate::{
 const PARTS: &str = include_str!("layers.py");
 
 fn norm(layer: &Layer, settings: &Settings) -> String {
-    let (channels, count, eps) = (layer.conv.output.channels, layer.norm.count, format!("eps={:e}", settings.eps));
+    let channels = layer.conv.output.channels;
+    let count = layer.norm.count;
+    let eps = format!("eps={:e}", settings.eps);
     let tracked = format!("{eps}, momentum={:?}", settings.stat_momentum);
     match layer.norm.kind {
         Kind::None => format!("Affine({channels})"),
@@ -35,15 +37,17 @@ fn norm(layer: &Layer, settings: &Settings) -> String {
 
 fn module_list(name: &str, layers: &[&Layer], settings: &Settings) -> String {
     let line = |layer: &&Layer| {
-        let (conv, class) =
-            (layer.conv, if layer.norm.weight_standardization { "StandardizedConv2d" } else { "nn.Conv2d" });
+        let conv = layer.conv;
+        let class = if layer.norm.weight_standardization { "StandardizedConv2d" } else { "nn.Conv2d" };
         let options = [("stride", conv.stride, 1), ("padding", conv.kernel / 2, 0), ("groups", conv.groups, 1)];
         let options = options
             .iter()
             .filter(|(_, value, usual)| value != usual)
             .map(|(name, value, _)| format!(", {name}={value}"))
             .join("");
-        let (inputs, outputs, kernel) = (conv.input.channels, conv.output.channels, conv.kernel);
+        let inputs = conv.input.channels;
+        let outputs = conv.output.channels;
+        let kernel = conv.kernel;
         format!(
             "            Layer({class}({inputs}, {outputs}, {kernel}{options}, bias=False), {}),\n",
             norm(layer, settings)
@@ -79,7 +83,8 @@ fn forward(net: &Architecture, settings: &Settings) -> String {
 
 /// The parts of `layers.py` that some code needs, and those that they need.
 fn parts_for(code: &str) -> String {
-    let (mut needed, mut parts) = (code.to_owned(), Vec::new());
+    let mut needed = code.to_owned();
+    let mut parts = Vec::new();
     // A part uses only those before it. The first is the imports.
     for part in PARTS.trim_end().split("\n\n\n").skip(1).collect_vec().into_iter().rev() {
         let name = part.split([' ', '(']).nth(1).unwrap_or_default();
@@ -99,7 +104,9 @@ pub fn model_py(info: &RunInfo) -> Result<String> {
     let lists = module_list("layers", &main, settings) + &module_list("shortcuts", &shortcuts, settings);
     let [means, deviations] =
         [0, 1].map(|moment| info.input_moments.iter().map(|pair| format!("{:?}", pair[moment])).join(", "));
-    let (features, classes, forward) = (net.output().channels, net.classes, forward(&net, settings));
+    let features = net.output().channels;
+    let classes = net.classes;
+    let forward = forward(&net, settings);
     let scale = match info.input_range {
         [0.0..=0.25, 0.75..=1.0] => "in 0..1".to_owned(),
         [low, high] => format!("on the scale where the training pixels run from {low:?} to {high:?}"),
@@ -122,7 +129,8 @@ pub fn model_py(info: &RunInfo) -> Result<String> {
     let mut experiment =
         Experiment { runs: vec![Settings { changes: Vec::new(), sweep: Vec::new(), seeds: 1, ..settings.clone() }] };
     experiment.files().for_each(|path| *path = crate::data::name_without_folder(path));
-    let (link, parts) = (experiment.to_link(), parts_for(&class));
+    let link = experiment.to_link();
+    let parts = parts_for(&class);
     Ok(format!(
         r#""""A network that was trained in normscope.
 

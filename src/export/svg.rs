@@ -52,14 +52,16 @@ impl Canvas {
             Dash::Dashed => r#" stroke-dasharray="6 4""#,
             Dash::Dotted => r#" stroke-dasharray="0.5 4" stroke-linecap="round""#,
         };
-        let (points, stroke, width) = (path(points), paint("stroke", pen.color), 1.2 * pen.width);
+        let points = path(points);
+        let stroke = paint("stroke", pen.color);
+        let width = 1.2 * pen.width;
         self.0 +=
             &format!("<polyline points=\"{points}\" fill=\"none\" {stroke} stroke-width=\"{width:.1}\"{dash}/>\n");
     }
 
     fn rect(&mut self, [a, b]: [Point; 2], color: Color32) {
-        let ([x, y], [width, height]) =
-            ([0, 1].map(|axis| a[axis].min(b[axis])), [0, 1].map(|axis| (a[axis] - b[axis]).abs()));
+        let [x, y] = [0, 1].map(|axis| a[axis].min(b[axis]));
+        let [width, height] = [0, 1].map(|axis| (a[axis] - b[axis]).abs());
         let fill = paint("fill", color);
         self.0 += &format!("<rect x=\"{x:.2}\" y=\"{y:.2}\" width=\"{width:.2}\" height=\"{height:.2}\" {fill}/>\n");
     }
@@ -94,7 +96,8 @@ impl Canvas {
             };
             let whole = width + 18.0 + width_of(label, TEXT);
             if x > MARGIN && x + whole > WIDTH {
-                (x, y) = (MARGIN, y + TEXT + 6.0);
+                x = MARGIN;
+                y = y + TEXT + 6.0;
             }
             let colors = match swatch {
                 Swatch::Line(pen) => {
@@ -126,7 +129,8 @@ impl Canvas {
             ticks(&figure.y.scale, ranges[1], 6.0).into_iter().map(|at| (at, label(&figure.y.scale, at))).collect_vec();
         let gutter = y_ticks.iter().map(|(_, text)| width_of(text, TEXT) + 8.0).fold(0.0, f64::max);
         let frame = Frame { figure, ranges, across: [left + TEXT + 10.0 + gutter, right], down: [bottom - 42.0, top] };
-        let ([start, end], floor) = (frame.across, frame.down[0]);
+        let [start, end] = frame.across;
+        let floor = frame.down[0];
         for (at, text) in y_ticks {
             let y = frame.along(1, at);
             self.line([[start, y], [end, y]], Pen::new(PALETTE.line, 0.8));
@@ -156,7 +160,8 @@ impl Canvas {
 
     /// `labels` counts the labels along the top so far.
     fn mark(&mut self, frame: &Frame<'_>, mark: &Mark, labels: &mut f64) {
-        let ([left, right], [floor, top]) = (frame.across, frame.down);
+        let [left, right] = frame.across;
+        let [floor, top] = frame.down;
         match mark {
             Mark::Line { points, pen, .. } => self.line(points.iter().filter_map(|point| frame.at(*point)), *pen),
             Mark::Dots { points, color, shape, filled, .. } => points
@@ -230,7 +235,8 @@ struct Frame<'a> {
 
 impl Frame<'_> {
     fn along(&self, axis: usize, place: f64) -> f64 {
-        let ([low, high], [start, end]) = (self.ranges[axis], [self.across, self.down][axis]);
+        let [low, high] = self.ranges[axis];
+        let [start, end] = [self.across, self.down][axis];
         start + (end - start) * (place - low) / (high - low)
     }
 
@@ -241,7 +247,8 @@ impl Frame<'_> {
 
 /// The card must have been made with the light palette. `runs` comes first in the legend.
 pub fn card_svg(card: &Card, runs: &[(Swatch, String)]) -> String {
-    let (mut canvas, mut y) = (Canvas::default(), 30.0);
+    let mut canvas = Canvas::default();
+    let mut y = 30.0;
     canvas.text([MARGIN, y], &card.title, PALETTE.text, r#"font-size="20" font-weight="600""#);
     canvas.text([WIDTH - MARGIN, y], card.credit, PALETTE.muted, r#"text-anchor="end""#);
     if !card.reading.is_empty() {
@@ -251,15 +258,18 @@ pub fn card_svg(card: &Card, runs: &[(Swatch, String)]) -> String {
     for keys in [runs, &card.legend].into_iter().filter(|keys| !keys.is_empty()) {
         y = canvas.legend(keys.iter(), y + 24.0);
     }
-    let (top, each) = (y + 22.0, (WIDTH - MARGIN) / card.figures.len() as f64);
+    let top = y + 22.0;
+    let each = (WIDTH - MARGIN) / card.figures.len() as f64;
     for (index, figure) in card.figures.iter().enumerate() {
         let left = MARGIN + each * index as f64;
-        let (frame, mut labels) =
-            (canvas.axes(figure, [[left, top], [left + each - MARGIN - 6.0, top + FIGURE_HEIGHT]]), 0.0);
+        let frame = canvas.axes(figure, [[left, top], [left + each - MARGIN - 6.0, top + FIGURE_HEIGHT]]);
+        let mut labels = 0.0;
         let is_in_front = |mark: &&Mark| !matches!(mark, Mark::Cells(_) | Mark::Shade { .. });
         figure.marks.iter().sorted_by_key(is_in_front).for_each(|mark| canvas.mark(&frame, mark, &mut labels));
     }
-    let (height, title, body) = (top + FIGURE_HEIGHT + 10.0, escape(&card.title), canvas.0);
+    let height = top + FIGURE_HEIGHT + 10.0;
+    let title = escape(&card.title);
+    let body = canvas.0;
     format!(
         r##"<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" viewBox="0 0 {WIDTH} {height}" role="img" font-family="Inter, Helvetica, Arial, sans-serif" font-size="{TEXT}" stroke-linejoin="round">
 <title>{title}</title>

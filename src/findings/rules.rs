@@ -186,7 +186,8 @@ fn dropout_ahead(case: &Case<'_>) -> Option<Finding> {
 fn test_mode_gap(case: &Case<'_>) -> Option<Finding> {
     let gap = case.probe.value(None, Metric::TestAccuracyExact)? - case.probe.value(None, Metric::TestAccuracy)?;
     let (number, _) = case.highest(Metric::EsmRelativeOwn, |_| true).filter(|_| gap >= LARGE_GAP)?;
-    let (running, exact) = (case.percent(Metric::TestAccuracy), case.percent(Metric::TestAccuracyExact));
+    let running = case.percent(Metric::TestAccuracy);
+    let exact = case.percent(Metric::TestAccuracyExact);
     let scores = format!("Test mode scores {running}, but {exact} with exact statistics.");
     if case.settings.test_shift != case.settings.train_shift {
         let fix = case.replacing(|number, layer| {
@@ -230,7 +231,8 @@ fn young_estimates(case: &Case<'_>) -> Option<Finding> {
 }
 
 fn accumulation(case: &Case<'_>) -> Option<Finding> {
-    let (batch, whole) = (case.settings.batch, case.settings.images_per_step());
+    let batch = case.settings.batch;
+    let whole = case.settings.images_per_step();
     let text = format!(
         "A step averages {whole} images, but BN still sees {batch} at a time. Accumulation is not a larger batch for it."
     );

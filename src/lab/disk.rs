@@ -22,7 +22,9 @@ struct Disk(Report);
 
 impl Disk {
     fn read<T>(&self, name: &str, files: Files, read: impl FnOnce(Files) -> Result<T>) -> Result<T> {
-        let (report, name, goes_on) = (self.0.clone(), file_name(name).to_owned(), Rc::new(Cell::new(true)));
+        let report = self.0.clone();
+        let name = file_name(name).to_owned();
+        let goes_on = Rc::new(Cell::new(true));
         let answer = goes_on.clone();
         let progress = Progress::new(move |share| {
             answer.update(|goes_on| goes_on && report(&name, share));

@@ -13,7 +13,8 @@ use crate::{
 /// An entry's settings with the changes made by hand, and then `values`, as part of them.
 pub(super) fn absorbing(set: &RunSet, entry: usize, values: &[Setting]) -> Result<Settings> {
     let furthest = set.runs_of(entry).max_by_key(|run| run.state.position.step).context("that run is gone")?;
-    let mut settings = set.entries[entry].clone();
+    let mut settings =
+        Settings { changes: furthest.state.log.scheduled().cloned().collect(), ..set.entries[entry].clone() };
     furthest.state.log.by_hand().for_each(|change| settings.absorb(change.step, change.action.values()));
     settings.absorb(furthest.state.position.step, values);
     Ok(settings)

@@ -213,7 +213,8 @@ impl Engine {
     pub(super) async fn batch_average(&mut self) -> Result<Vec<f32>> {
         /// Bounds what one submission uploads.
         const BATCHES_A_SUBMISSION: usize = 64;
-        let (settings, mut cursor) = (self.settings.clone(), Cursor::default());
+        let settings = self.settings.clone();
+        let mut cursor = Cursor::default();
         let batches = (settings.recalibrate_size.min(self.feed.train_labels().len()) / settings.batch).max(1);
         // Always shuffled: batches of one class would only repeat the fault that this is meant to mend.
         let mut order =
@@ -234,7 +235,8 @@ impl Engine {
                 read.extend(self.session.finish().await?);
             }
         }
-        let (mut estimates, mut start) = (vec![0.0; self.plan.parameters.estimates.len], 0);
+        let mut estimates = vec![0.0; self.plan.parameters.estimates.len];
+        let mut start = 0;
         for (layer, extents) in self.plan.net.layers.iter().zip(&self.plan.parameters.layers) {
             let shape = layer.conv.output;
             let summaries =

@@ -40,7 +40,8 @@ impl Activations<'_> {
 
     /// The ReLU's input. No buffer holds it, since the ReLU is fused into the kernel.
     fn after(&self, channel: usize) -> Vec<f32> {
-        let (shape, mut values) = (self.shape(), self.before(channel));
+        let shape = self.shape();
+        let mut values = self.before(channel);
         for (sample, plane) in values.chunks_exact_mut(shape.pixels()).enumerate() {
             let [mean, gain, offset] = [0, 1, 2].map(|row| self.coefficient(sample, row, channel));
             plane.iter_mut().for_each(|value| *value = (*value - mean) * gain + offset);
@@ -51,7 +52,8 @@ impl Activations<'_> {
     }
 
     fn transforms(&self, sample: usize, channel: usize) -> Vec<TransformNumbers> {
-        let (description, pitch) = (&self.layer.description, self.shape().pitch);
+        let description = &self.layer.description;
+        let pitch = self.shape().pitch;
         let mut offset = self.coefficient(sample, 0, channel);
         let numbers = |(index, transform): (usize, &crate::norm::Transform)| {
             let table = |table: usize| {

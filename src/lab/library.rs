@@ -76,7 +76,8 @@ impl Library {
     }
 
     pub async fn feed(&mut self, settings: &Settings) -> Result<Feed> {
-        let (name, side) = (&settings.data, settings.image_size);
+        let name = &settings.data;
+        let side = settings.image_size;
         let key = (name.clone(), side, settings.train_size);
         if !self.contents.feeds.contains_key(&key) {
             let dataset = match self.contents.feeds.iter().find(|((data, size, _), _)| data == name && *size == side) {

@@ -68,12 +68,14 @@ impl Engine {
 
     /// Puts `estimate_noise` on the estimates, and returns the true ones to put back.
     async fn disturb_estimates(&mut self) -> Result<Option<Vec<f32>>> {
-        let (noise, slice) = (self.settings.estimate_noise as f32, self.plan.parameters.estimates);
+        let noise = self.settings.estimate_noise as f32;
+        let slice = self.plan.parameters.estimates;
         if noise == 0.0 {
             return Ok(None);
         }
         let kept = self.read_now(slice).await?;
-        let (mut noisy, mut rng) = (kept.clone(), stream(self.settings.seed, Purpose::EstimateNoise, 0));
+        let mut noisy = kept.clone();
+        let mut rng = stream(self.settings.seed, Purpose::EstimateNoise, 0);
         for placement in self.plan.parameters.placements.iter().filter(|placement| placement.store == Store::Estimates)
         {
             placement
@@ -104,12 +106,14 @@ impl Engine {
         self.load_probe_images();
         self.run(ProgramId::PrepareProbe);
         let measures = |measure| self.settings.measure.contains(&measure);
-        let (in_batches, recalibrates, wants_percentiles) =
-            (measures(Measure::Batch), measures(Measure::Recalibrated), measures(Measure::Percentiles));
+        let in_batches = measures(Measure::Batch);
+        let recalibrates = measures(Measure::Recalibrated);
+        let wants_percentiles = measures(Measure::Percentiles);
         let recalibrated = if recalibrates { Some(self.recalibrated_accuracy().await?) } else { None };
         let kept = self.disturb_estimates().await?;
 
-        let (plan, session) = (&self.plan, &mut self.session);
+        let plan = &self.plan;
+        let session = &mut self.session;
         let running = run_pass(session, ProgramId::ProbeRunning, &plan.running);
         let [exact, batches] =
             [(ProgramId::ProbeExact, &plan.exact), (ProgramId::ProbeBatches, &plan.batches)].map(|(program, pass)| {
@@ -147,7 +151,8 @@ impl Engine {
         let sites = self.plan.net.sites();
         for (position, layer) in self.plan.net.layers.iter().enumerate() {
             let Owner::Layer(index) = layer.owner else { continue };
-            let (shape, extents) = (layer.conv.output, self.plan.parameters.layers[position]);
+            let shape = layer.conv.output;
+            let extents = self.plan.parameters.layers[position];
             let [running, exact] =
                 [&running, &exact].map(|pass| Summary { values: &read[pass.summaries[position].clone()], shape });
             let switch_weights = |moment: usize| {
@@ -209,10 +214,12 @@ impl Engine {
         let kept = self.disturb_estimates().await?;
         self.run(ProgramId::Watch);
         self.restore_estimates(kept);
-        let (plan, session) = (&self.plan, &mut self.session);
+        let plan = &self.plan;
+        let session = &mut self.session;
         let pass = plan.watch.as_ref().context("the plan keeps no activations")?;
-        let (layer, buffers, image) =
-            (&plan.net.layers[position], &pass.layers[position], image.min(pass.input.samples - 1));
+        let layer = &plan.net.layers[position];
+        let buffers = &pass.layers[position];
+        let image = image.min(pass.input.samples - 1);
         let values = read_shards(session, &buffers.values);
         let skip = layer.skip.map(|source| read_shards(session, &pass.layers[source].output));
         let norm = plan.parameters.values.at(plan.parameters.layers[position].norm);
@@ -229,7 +236,9 @@ impl Engine {
         };
 
         // Noise is drawn image after image, so the picture needs those before it too.
-        let (shape, indices, mut batch) = (self.feed.dataset.shape(), (0..=image).collect_vec(), Batch::default());
+        let shape = self.feed.dataset.shape();
+        let indices = (0..=image).collect_vec();
+        let mut batch = Batch::default();
         Self::probe_draw(&self.settings, &indices).fill(
             &self.feed,
             &mut batch,

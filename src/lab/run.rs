@@ -157,7 +157,8 @@ impl Run {
         let changes = now.into_iter().chain(self.state.log.to_come().cloned()).collect();
         let mut most = 0.0f64;
         for settings in (Settings { changes, ..Settings::clone(&self.state.settings) }).over_time() {
-            let (net, probe_size) = (architecture(&settings, &self.feed)?, self.feed.probe_size(&settings));
+            let net = architecture(&settings, &self.feed)?;
+            let probe_size = self.feed.probe_size(&settings);
             Plan::new(&net, &settings, probe_size, false, self.backend.target())?;
             most = most.max(Plan::footprint(&net, &settings, probe_size));
         }
@@ -234,7 +235,8 @@ impl Run {
 
     pub fn resume(&mut self, state: State, last_good: Option<State>) {
         self.last_good = last_good.unwrap_or_else(|| state.clone());
-        (self.checkpoint, self.state) = (self.last_good.clone(), state);
+        self.checkpoint = self.last_good.clone();
+        self.state = state;
         if matches!(self.state.status, Status::Failed(_)) {
             self.state.status = Status::Running;
             self.checkpoint = self.state.clone();
@@ -289,7 +291,7 @@ impl Run {
             let changed = self.take_due_changes().await?;
             let is_last = self.last_step().is_some_and(|last| step >= last);
             let is_stop = (then_probe && step == goal) || self.has_arrived();
-            let is_due = changed || is_last || self.state.settings.probes_at(step);
+            let is_due = is_last || self.state.settings.probes_at(step);
             if is_due || is_stop {
                 // A sweep's cells stop at different steps, which no link could list.
                 self.probe(is_due || self.spec.cell.is_empty()).await?;
@@ -326,11 +328,14 @@ impl Run {
 
     async fn take_due_changes(&mut self) -> Result<bool> {
         let step = self.state.position.step;
-        if self.state.log.to_come().next().is_none_or(|change| change.step > step) {
+        let due = || self.state.log.to_come().take_while(|change| change.step <= step);
+        if due().next().is_none() {
             return Ok(false);
         }
+        // The step's rows come from after its changes, unless those change nothing that is measured.
+        let keeps_rows = step > 0 && due().all(|change| change.action.only_sets_length());
         if step > 0 {
-            self.probe(false).await?;
+            self.probe(keeps_rows).await?;
             self.take_checkpoint().await?;
         }
         while let Some(change) = self.state.log.take_due(step) {
@@ -350,6 +355,7 @@ impl Run {
             state.is_probed = false;
             state.is_learning = false;
         }
+        self.probe(!keeps_rows).await?;
         Ok(true)
     }
 
@@ -377,7 +383,8 @@ impl Run {
     }
 
     async fn train(&mut self, steps: u64) -> Result<()> {
-        let (mut position, first) = (self.state.position, self.state.position.step);
+        let mut position = self.state.position;
+        let first = self.state.position.step;
         let mut losses = self.engine()?.train(&mut position, steps).await?;
         self.state.position = position;
         self.state.is_probed = false;
@@ -397,7 +404,8 @@ impl Run {
     /// Replays to just before the step whose loss blew up, and looks at that step's layers.
     async fn diverge(&mut self, good_steps: u64) -> Result<()> {
         let mut position = self.checkpoint.position;
-        (self.state.weights, self.engine) = (self.checkpoint.weights.clone(), None);
+        self.state.weights = self.checkpoint.weights.clone();
+        self.engine = None;
         while position.step < good_steps {
             let steps = self.submission_steps().min(good_steps - position.step);
             self.engine()?.train(&mut position, steps).await?;
@@ -423,7 +431,8 @@ impl Run {
     }
 
     pub async fn safetensors(&mut self) -> Result<Vec<u8>> {
-        let (state, net) = (self.snapshot().await?, architecture(&self.state.settings, &self.feed)?);
+        let state = self.snapshot().await?;
+        let net = architecture(&self.state.settings, &self.feed)?;
         Weights::clone(&state.weights).fitted_to(&net, &state.settings).to_safetensors(&net, &state.settings)
     }
 }

@@ -158,7 +158,8 @@ impl SavedLab {
     }
 
     pub fn read(source: impl Read) -> Result<Self> {
-        let (mut source, mut line) = (BufReader::new(source), Vec::new());
+        let mut source = BufReader::new(source);
+        let mut line = Vec::new();
         source.by_ref().take(64).read_until(b'\n', &mut line)?;
         let line = String::from_utf8_lossy(&line);
         let Some(version) = line.strip_prefix(SIGNATURE).map(str::trim) else { bail!("this is not a saved lab") };

@@ -232,7 +232,8 @@ impl Checksums {
 
 /// All but the history and the view, which the host has.
 pub(super) async fn save(set: &mut RunSet) -> Result<SavedLab> {
-    let (mut runs, mut checksums) = (Vec::new(), Checksums::default());
+    let mut runs = Vec::new();
+    let mut checksums = Checksums::default();
     for run in &mut set.runs {
         let state = run.snapshot().await?;
         runs.push(SavedRun {
@@ -263,7 +264,8 @@ pub(super) async fn save(set: &mut RunSet) -> Result<SavedLab> {
 /// Finds a saved lab's files, and gives its experiment with the names that they now have.
 async fn find_files(set: &mut RunSet, saved: &mut SavedLab, lab: &str, given: &[String]) -> Result<Experiment> {
     let mut experiment = Experiment::from_long_link(&saved.experiment)?;
-    let (specs, mut found) = (experiment.expand()?, HashMap::new());
+    let specs = experiment.expand()?;
+    let mut found = HashMap::new();
     ensure!(specs.len() == saved.runs.len(), "the saved lab is damaged");
     set.library.contents.forget(|name| given.iter().any(|given| given == name));
     let runs = specs.iter().map(|spec| &spec.settings).zip(&saved.runs);
@@ -299,7 +301,8 @@ pub(super) async fn restore(set: &mut RunSet, lab: &str, given: &[String]) -> Re
         let feed = set.library.feed(&spec.settings).await?;
         fit_batch(&mut spec, &feed);
         let load = |state| load_state(state, &spec.settings, &feed);
-        let (state, last_good) = (load(state)?, last_good.map(load).transpose()?);
+        let state = load(state)?;
+        let last_good = last_good.map(load).transpose()?;
         let mut run = set.run_from(spec, feed, Weights::default());
         run.resume(state, last_good);
         let losses = history.losses.into_iter().map(|(step, images, loss)| (Moment { step, images }, loss)).collect();

@@ -27,7 +27,8 @@ async fn trial(backend: &Backend) -> Result<Vec<Reading>> {
         Images { pixels, labels: (0..count).map(|index| index % 3).collect() }
     };
     let dataset = Dataset { train: images(20), test: images(7), classes: vec![String::new(); 3], notes: Vec::new() };
-    let (settings, feed) = (Experiment::from_link(TRIAL)?.runs.remove(0), Feed::new(Arc::new(dataset), None));
+    let settings = Experiment::from_link(TRIAL)?.runs.remove(0);
+    let feed = Feed::new(Arc::new(dataset), None);
     let mut engine = Engine::new(backend, &settings, &feed, Weights::default(), false)?;
     let losses = engine.train(&mut Position::default(), TRIAL_STEPS).await?;
     let losses = losses.into_iter().map(|value| Reading { layer: None, metric: Metric::TrainLoss, value });
@@ -42,7 +43,9 @@ async fn check_against_cpu(gpu: &Backend) -> Result<()> {
             Metric::Proximity => 0.02,
             _ => 1e-4 + 5e-3 * expected.value.abs(),
         };
-        let (name, actual, expected) = (expected.metric.name(), actual.value, expected.value);
+        let name = expected.metric.name();
+        let actual = actual.value;
+        let expected = expected.value;
         ensure!((actual - expected).abs() <= slack, "it gave {actual} for {name}, where the CPU gives {expected}");
     }
     Ok(())

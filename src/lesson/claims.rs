@@ -183,7 +183,8 @@ pub fn check_no_quantity(key: &str, text: &str) -> Result<()> {
 
 /// The text with each quantity replaced by what `write` makes of it.
 pub fn filled(text: &str, write: impl Fn(&Quantity) -> String) -> String {
-    let (mut result, mut done) = (String::new(), 0);
+    let mut result = String::new();
+    let mut done = 0;
     for (span, quantity) in quantities_in(text).unwrap_or_default() {
         result = result + &text[done..span.start] + &write(&quantity);
         done = span.end;
@@ -232,7 +233,8 @@ impl Check {
             };
             terms.chunks(2).map(term).collect::<Option<Sum>>().with_context(form)
         };
-        let (left, right) = (sum(&words[..sign])?, sum(&words[sign + 1..])?);
+        let left = sum(&words[..sign])?;
+        let right = sum(&words[sign + 1..])?;
         Ok(Self { text: text.to_owned(), sides: if words[sign] == "<" { [left, right] } else { [right, left] } })
     }
 
@@ -246,7 +248,8 @@ impl Check {
     /// A check of something that was not measured does not hold.
     pub fn holds(&self, history: &Record) -> bool {
         let total = |sum: &Sum| {
-            let (mut total, mut term) = (0.0, 0.0);
+            let mut total = 0.0;
+            let mut term = 0.0;
             for (operator, operand) in sum {
                 let value = match operand {
                     Operand::Number(number) => *number,

@@ -161,7 +161,8 @@ impl Course {
             progress.records.len() == self.lesson.steps.len() && progress.step <= progress.records.len(),
             "it is for another lesson"
         );
-        (self.stored_records, self.progress) = (progress.records.clone(), progress);
+        self.stored_records = progress.records.clone();
+        self.progress = progress;
         self.progress.records.iter_mut().zip(&self.lesson.steps).for_each(|(record, step)| record.follow(step));
         Ok(())
     }
@@ -173,7 +174,8 @@ impl Course {
     pub fn predict(&mut self, choice: usize) {
         let text = self.current().0.choices.get(choice).cloned();
         if let Some(record) = self.record().filter(|record| !record.changed) {
-            (record.prediction, record.predicted) = (Some(choice), text);
+            record.prediction = Some(choice);
+            record.predicted = text;
         }
     }
 

@@ -190,7 +190,8 @@ impl Lesson {
 impl Step {
     fn new(file: StepFile, earlier: Experiment) -> Result<Self> {
         let before = file.experiment.map_or(Ok(earlier), Experiment::from_table).context("`experiment`")?;
-        let (mut after, mut forks) = (before.clone(), false);
+        let mut after = before.clone();
+        let mut forks = false;
         if let Some(change) = &file.change {
             let control =
                 file.from.as_ref().map_or(Ok(&before.runs[0]), |name| named(&before, name)).context("`from`")?;

@@ -25,7 +25,8 @@ pub struct Checkpoints {
 /// Two files of one name get the nearest folders that differ, or else their turn.
 fn tell_apart(first: &mut Model, second: &mut Model) {
     let parts = |model: &Model| plain_name(&model.path).rsplit(['/', '\\']).map(str::to_owned).collect_vec();
-    let (own, other) = (parts(first), parts(second));
+    let own = parts(first);
+    let other = parts(second);
     let names = match own.iter().zip(&other).position(|(own, other)| own != other) {
         Some(depth) => [own, other].map(|parts| parts[..=depth].iter().rev().join("/")),
         None => [format!("the first {}", own[0]), format!("the second {}", other[0])],
@@ -53,12 +54,14 @@ impl Checkpoints {
         tell_apart(&mut first, &mut second);
         let (mut model, mut truth) =
             if first.is_measured && !second.is_measured { (second, first) } else { (first, second) };
-        let (own, other) = (model.positions(), truth.positions());
+        let own = model.positions();
+        let other = truth.positions();
         for (one, positions, other, others) in [(&model, &own, &truth, &other), (&truth, &other, &model, &own)] {
             let lacking =
                 positions.iter().filter(|(key, _)| !others.contains_key(key)).map(|(_, position)| *position).min();
             if let Some(layer) = lacking.map(|position| &one.layers[position]) {
-                let (name, channels) = (excerpt(&layer.name), layer.mean.len());
+                let name = excerpt(&layer.name);
+                let channels = layer.mean.len();
                 bail!("these are not one model: {} has no layer `{name}` of {channels} channels", other.name);
             }
         }

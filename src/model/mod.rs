@@ -53,8 +53,8 @@ fn moments_of(channels: &[[f64; 4]]) -> Moments {
 impl BnLayer {
     /// Each channel's mean, variance, scale and shift, if they are sound.
     fn channels(&self) -> impl Iterator<Item = Option<[f64; 4]>> {
-        let (scales, shifts) =
-            (self.scale.iter().chain(std::iter::repeat(&1.0)), self.shift.iter().chain(std::iter::repeat(&0.0)));
+        let scales = self.scale.iter().chain(std::iter::repeat(&1.0));
+        let shifts = self.shift.iter().chain(std::iter::repeat(&0.0));
         izip!(&self.mean, &self.variance, scales, shifts).map(|(mean, variance, scale, shift)| {
             let values = [mean, variance, scale, shift].map(|value| f64::from(*value));
             (values.iter().all(|value| value.is_finite()) && *variance >= 0.0).then_some(values)

@@ -25,7 +25,9 @@ impl Model {
         let mut tensors = Tensors::open(files)?;
         let prefixes =
             tensors.names().filter_map(|key| key.strip_suffix("running_mean")).map(str::to_owned).collect_vec();
-        let (mut layers, mut skipped, mut total) = (Vec::new(), Vec::new(), 0u64);
+        let mut layers = Vec::new();
+        let mut skipped = Vec::new();
+        let mut total = 0u64;
         for prefix in prefixes {
             let channels = tensors.count(&format!("{prefix}running_mean")).unwrap_or(0);
             total = total.saturating_add(channels);

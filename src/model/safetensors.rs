@@ -36,7 +36,8 @@ impl Place {
     }
 
     pub fn read(&self, source: &mut dyn Source, data_start: u64) -> Result<Vec<f32>> {
-        let (kind, [start, end]) = (safetensors::Dtype::deserialize(&self.dtype)?, self.data_offsets);
+        let kind = safetensors::Dtype::deserialize(&self.dtype)?;
+        let [start, end] = self.data_offsets;
         ensure!(
             end.checked_sub(start) == Some(self.count() * kind.bitsize() as u64 / 8),
             "its size does not fit its shape"
@@ -50,7 +51,8 @@ impl Place {
 
 /// Where the tensors' bytes start, and what they are.
 pub fn header(source: &mut dyn Source) -> Result<(u64, Header)> {
-    let (size, mut start) = (source.seek(SeekFrom::End(0))?, [0; 9]);
+    let size = source.seek(SeekFrom::End(0))?;
+    let mut start = [0; 9];
     source.rewind()?;
     source.read_exact(&mut start).context("this is too short for a checkpoint")?;
     ensure!(

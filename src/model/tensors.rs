@@ -96,7 +96,8 @@ impl Tensors {
     }
 
     fn add(&mut self, files: &mut Files, place: usize) -> Result<()> {
-        let (mut source, mut start) = (files.open(place)?, Vec::new());
+        let mut source = files.open(place)?;
+        let mut start = Vec::new();
         source.by_ref().take(262).read_to_end(&mut start)?;
         source.rewind()?;
         // A zip archive, a bare pickle or a tar archive: PyTorch has written all three.

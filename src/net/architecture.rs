@@ -125,7 +125,8 @@ impl Architecture {
 
 /// The normalizer's description, if it has enough values to work with at this place.
 fn describe(norm: Norm, conv: &Conv, settings: &Settings) -> Result<Description> {
-    let (output, batch) = (conv.output, settings.batch);
+    let output = conv.output;
+    let batch = settings.batch;
     let description = norm.describe(output.channels)?;
     let mode = if settings.batch_statistics { Mode::Batches(batch) } else { Mode::Running };
     let in_training = description.in_mode(mode, batch, true);

@@ -11,8 +11,11 @@ use crate::experiment::Optimizer;
 
 impl Planner<'_> {
     pub(super) fn backward(&mut self, pass: &Pass, ops: &mut Vec<Op>) {
-        let (samples, head, depth) = (pass.input.samples, self.head(), self.net.layers.len());
-        let (values, gradients) = (self.parameters.values, self.parameters.gradients);
+        let samples = pass.input.samples;
+        let head = self.head();
+        let depth = self.net.layers.len();
+        let values = self.parameters.values;
+        let gradients = self.parameters.gradients;
         let top = self.buffers.borrow(samples, head.features.floats());
         ops.push(Op::new(
             Kernel::PoolGrad(head),
@@ -39,7 +42,8 @@ impl Planner<'_> {
             }
 
             let TunedConv { conv, chunk, filter } = pass.input.convs[position];
-            let (count, dense) = (samples.div_ceil(chunk), conv.taps() * conv.tap_floats());
+            let count = samples.div_ceil(chunk);
+            let dense = conv.taps() * conv.tap_floats();
             let partials = self.buffers.whole(count * dense).spanning(Span::Chunk(dense));
             let input = layer.input.map_or(pass.input.images[0], |source| pass.layers[source].output[0]);
             ops.push(Op::new(Kernel::WeightGrad(conv), samples, &[input, gradient], &[partials]).in_chunks(chunk));
@@ -60,8 +64,11 @@ impl Planner<'_> {
 
     /// From the gradient of a layer's output to that of its convolution's output, which takes that output's place.
     fn through_normalizer(&mut self, position: usize, pass: &Pass, above: Slice, ops: &mut Vec<Op>) -> Slice {
-        let (samples, own) = (pass.input.samples, &pass.layers[position]);
-        let (shape, planes, extent) = (own.normalize.shape, samples / own.stack, self.parameters.layers[position].norm);
+        let samples = pass.input.samples;
+        let own = &pass.layers[position];
+        let shape = own.normalize.shape;
+        let planes = samples / own.stack;
+        let extent = self.parameters.layers[position].norm;
         let tables @ [sums, slopes] =
             [SUM_ROWS, SLOPE_ROWS].map(|rows| self.buffers.borrow(planes, rows * shape.pitch));
         ops.extend(self.dropout(position, samples, above));
@@ -78,7 +85,8 @@ impl Planner<'_> {
 
     /// Adds accumulation to `learn` if a step has several batches. Returns the step's gradients and its update.
     pub(super) fn optimizer(&mut self, learn: &mut Vec<Op>) -> (Slice, Op) {
-        let (parameters, settings) = (&self.parameters, self.settings);
+        let parameters = &self.parameters;
+        let settings = self.settings;
         let blocks = parameters.values.len / BLOCK;
         let in_blocks = |slice: Slice| slice.spanning(Span::Sample(BLOCK));
         let mut gradients = in_blocks(parameters.gradients);

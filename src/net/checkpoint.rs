@@ -138,7 +138,8 @@ impl Weights {
     pub fn from_safetensors(bytes: &[u8], net: &Architecture) -> Result<Self> {
         let file =
             SafeTensors::deserialize(bytes).map_err(|error| anyhow!("this is not a safetensors file ({error})"))?;
-        let (mut weights, shapes) = (Self::default(), net.tensor_shapes());
+        let mut weights = Self::default();
+        let shapes = net.tensor_shapes();
         for (key @ (owner, role), shape) in &shapes {
             let is_bcn = file.tensor(&name((*owner, Role::Scale), true)).is_ok();
             let of_groups = Role::of_affine(Affine::Group(1)).contains(role);

@@ -101,7 +101,8 @@ impl Planner<'_> {
     }
 
     pub(super) fn forward(&mut self, input: &Input, mode: Mode, purpose: Purpose, ops: &mut Vec<Op>) -> Pass {
-        let (mut layers, mut summaries) = (Vec::<LayerBuffers>::new(), Vec::new());
+        let mut layers = Vec::<LayerBuffers>::new();
+        let mut summaries = Vec::new();
         let keeps = matches!(purpose, Purpose::Learn | Purpose::Watch);
         for position in 0..self.net.layers.len() {
             let buffers = self.layer(position, input, &layers, mode, purpose, ops);
@@ -113,7 +114,8 @@ impl Planner<'_> {
                 self.release(position, &layers);
             }
         }
-        let (samples, head) = (input.samples, self.head());
+        let samples = input.samples;
+        let head = self.head();
         let features = self.buffers.per_sample(samples, MOMENT_ROWS * head.features.pitch);
         let last = &layers[layers.len() - 1].output;
         for (shard, output) in input.shards.iter().zip(last) {
@@ -146,8 +148,10 @@ impl Planner<'_> {
         purpose: Purpose,
         ops: &mut Vec<Op>,
     ) -> LayerBuffers {
-        let (layer, extents) = (&self.net.layers[position], self.parameters.layers[position]);
-        let (samples, shape) = (input.samples, layer.conv.output);
+        let layer = &self.net.layers[position];
+        let extents = self.parameters.layers[position];
+        let samples = input.samples;
+        let shape = layer.conv.output;
         let TunedConv { conv, chunk, filter } = input.convs[position];
         let description =
             layer.description.in_mode(mode, samples, purpose == Purpose::Learn && self.settings.update_estimates);
@@ -209,7 +213,8 @@ impl Planner<'_> {
 
     /// Frees what no layer after `position` reads.
     fn release(&mut self, position: usize, layers: &[LayerBuffers]) {
-        let (layer, own) = (&self.net.layers[position], &layers[position]);
+        let layer = &self.net.layers[position];
+        let own = &layers[position];
         let later = &self.net.layers[position + 1..];
         let read_later = |source: &usize| later.iter().any(|layer| [layer.input, layer.skip].contains(&Some(*source)));
         let spent = [layer.input, layer.skip].into_iter().flatten().filter(|source| !read_later(source));

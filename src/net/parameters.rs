@@ -83,7 +83,8 @@ fn reserve(end: &mut usize, len: usize) -> Extent {
 
 impl Parameters {
     pub(super) fn new(net: &Architecture, buffers: &mut Buffers) -> Self {
-        let (mut values_end, mut estimates_end) = (0, 0);
+        let mut values_end = 0;
+        let mut estimates_end = 0;
         let extents = net.layers.iter().map(|layer| {
             let pitch = layer.conv.output.pitch;
             LayerExtents {
@@ -117,7 +118,8 @@ impl Parameters {
 
 /// A layer's tensor's offset and strides.
 fn locate(role: Role, layer: &super::Layer, extents: LayerExtents) -> (usize, Vec<usize>) {
-    let (conv, pitch) = (&layer.conv, layer.conv.output.pitch);
+    let conv = &layer.conv;
+    let pitch = layer.conv.output.pitch;
     let tap = conv.group_inputs() * pitch;
     let offset = match role {
         Role::Filter => return (extents.filter.0, vec![1, pitch, conv.kernel * tap, tap]),

@@ -60,16 +60,20 @@ impl Plan {
 
     /// An estimate of a plan's bytes that is safe to take before planning, whatever the sizes.
     pub fn footprint(net: &Architecture, settings: &Settings, probe_size: usize) -> f64 {
-        let (mut weights, mut kept, mut largest) = (net.output().channels as f64 * net.classes as f64, 0.0, 0.0f64);
+        let mut weights = net.output().channels as f64 * net.classes as f64;
+        let mut kept = 0.0;
+        let mut largest = 0.0f64;
         for layer in &net.layers {
-            let (conv, output) = (&layer.conv, layer.conv.output.padded(16));
+            let conv = &layer.conv;
+            let output = layer.conv.output.padded(16);
             let tables = 12 + transform_table(&layer.description, layer.description.transforms.len());
             let sample = (2.0 * output.pixels() as f64 + tables as f64) * output.pitch as f64;
             weights += conv.taps() as f64 * conv.input.padded(4).pitch as f64 * output.pitch as f64;
             kept += sample;
             largest = largest.max(sample);
         }
-        let (image, batch) = (2.0 * net.input.padded(4).floats() as f64, settings.batch as f64);
+        let image = 2.0 * net.input.padded(4).floats() as f64;
+        let batch = settings.batch as f64;
         // Each weight is held by the host and the optimizer, and in filters and partial gradients.
         4.0 * (28.0 * weights + batch * (kept + 3.0 * largest + image) + probe_size as f64 * (3.0 * largest + image))
     }
@@ -134,7 +138,8 @@ impl Plan {
             target.most_floats >> 18
         );
         programs.iter().flatten().try_for_each(target.admit)?;
-        let (buffer_sizes, programs) = (buffers.sizes, programs.into());
+        let buffer_sizes = buffers.sizes;
+        let programs = programs.into();
         Ok(Self {
             net,
             buffer_sizes,

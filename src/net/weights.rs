@@ -84,7 +84,8 @@ pub struct Weights {
 
 impl Layer {
     fn tensor_shapes(&self) -> Vec<(Role, Vec<usize>)> {
-        let (conv, channels) = (&self.conv, self.conv.output.channels);
+        let conv = &self.conv;
+        let channels = self.conv.output.channels;
         let mut shapes = vec![(Role::Filter, vec![channels, conv.group_inputs(), conv.kernel, conv.kernel])];
         for transform in &self.description.transforms {
             shapes

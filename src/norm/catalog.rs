@@ -94,7 +94,8 @@ impl Norm {
             bail!("{channels} channels do not split into {} groups; the valid group counts are {valid}", self.count);
         }
         let pool = |source| Pool { source, channels: 0..channels };
-        let (instance, layer) = (pool(Source::Group(1)), pool(Source::Group(channels)));
+        let instance = pool(Source::Group(1));
+        let layer = pool(Source::Group(channels));
         let batch = pool(Source::Batch(usize::MAX));
         let group_size = channels / self.count;
         let group = Transform::new([pool(Source::Group(group_size))]);

@@ -8,7 +8,9 @@ use crate::{
 };
 
 pub fn card(shown: &ShownRuns<'_>) -> Card {
-    let (form, palette, lead) = (shown.choices.esm_form(), shown.palette, shown.focus().lead());
+    let form = shown.choices.esm_form();
+    let palette = shown.palette;
+    let lead = shown.focus().lead();
     let (title, credit, reading) = [
         (
             "ESM of the mean",
@@ -50,7 +52,8 @@ pub fn card(shown: &ShownRuns<'_>) -> Card {
     let chosen = floors
         .filter(|(_, floor)| !floor.is_empty())
         .max_by_key(|(series, floor)| depth(series).saturating_sub(floor.len()));
-    let ((subject, floor), shade) = (chosen.unwrap_or((shown.focus(), Vec::new())), palette.muted.gamma_multiply(0.13));
+    let (subject, floor) = chosen.unwrap_or((shown.focus(), Vec::new()));
+    let shade = palette.muted.gamma_multiply(0.13);
     let batch_free = (1..=depth(subject) as u16).map(f64::from).filter(|layer| floor.iter().all(|(x, _)| x != layer));
     let shades: Vec<Mark> =
         batch_free.map(|layer| Mark::Shade { x: [layer - 0.5, layer + 0.5], color: shade }).collect();

@@ -36,7 +36,8 @@ pub fn percentiles(shown: &ShownRuns<'_>) -> Card {
     }
     let layer = shown.choices.hovered_layer.unwrap_or(info.sites.len() as u16);
     let mut figure = shown.time_figure(Axis::new(format!("layer {layer}"), Scale::Linear, &[0.0]), false);
-    let (inner, outer) = (Pen::new(shown.palette.text, 1.8), Pen::new(shown.palette.text, 1.3).with(Dash::Dashed));
+    let inner = Pen::new(shown.palette.text, 1.8);
+    let outer = Pen::new(shown.palette.text, 1.3).with(Dash::Dashed);
     for (series, (metric, pen)) in
         itertools::iproduct!(shown.shown(), Metric::PERCENTILES.into_iter().zip([outer, inner, inner, outer]))
     {
@@ -92,7 +93,8 @@ pub fn distributions(shown: &ShownRuns<'_>, inspection: &Inspection, chosen: usi
 }
 
 pub fn estimate_and_truth(shown: &ShownRuns<'_>, layer: u16, channel: usize) -> Card {
-    let (lead, palette) = (shown.focus().lead(), shown.palette);
+    let lead = shown.focus().lead();
+    let palette = shown.palette;
     let detailed = lead
         .history
         .probes
@@ -103,7 +105,8 @@ pub fn estimate_and_truth(shown: &ShownRuns<'_>, layer: u16, channel: usize) -> 
         .filter(|(probe, _)| probe.step > 0)
         .map(|(probe, channel)| (shown.time_of_images(probe.images), channel))
         .collect_vec();
-    let (truth, estimate) = (Pen::new(palette.text, 1.8), Pen::new(shown.layer_color(layer), 1.8).with(Dash::Dashed));
+    let truth = Pen::new(palette.text, 1.8);
+    let estimate = Pen::new(shown.layer_color(layer), 1.8).with(Dash::Dashed);
     let figure = |title: &str, pair: fn(&Channel) -> [f32; 2]| {
         let mut figure = shown.time_figure(Axis::new(title, Scale::Linear, &[]), false);
         for (index, (name, pen)) in [("truth", truth), ("estimate", estimate)].into_iter().enumerate() {

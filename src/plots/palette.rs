@@ -82,8 +82,8 @@ impl Palette {
 
     /// From the bad end at 0, through the card's own colour at a half, to blue at 1.
     pub fn diverging(&self, share: f32) -> Color32 {
-        let (middle, end) =
-            (self.pick([0xf1efec, 0x343a47]), if share < 0.5 { self.bad } else { self.pick([0x4c87bd, 0x6aa9e0]) });
+        let middle = self.pick([0xf1efec, 0x343a47]);
+        let end = if share < 0.5 { self.bad } else { self.pick([0x4c87bd, 0x6aa9e0]) };
         middle.lerp_to_gamma(end, (2.0 * share - 1.0).abs().min(1.0).powf(1.2))
     }
 

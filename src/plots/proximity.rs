@@ -24,7 +24,8 @@ fn firing_map(shown: &ShownRuns<'_>) -> Figure {
         shown.layer_figure(Axis::new(shown.title_of("channels", shown.focus()), Scale::Hidden, &[0.0, 1.0]));
     // The map is of one moment, whatever is averaged elsewhere.
     figure.x.title = "layer".to_owned();
-    let (mut cells, mut dead) = (Vec::new(), Vec::new());
+    let mut cells = Vec::new();
+    let mut dead = Vec::new();
     for (layer, channels) in
         (1..).map(f64::from).zip(shown.focus().lead().probe.iter().flat_map(|probe| &probe.channels))
     {
@@ -63,11 +64,12 @@ pub fn position(shown: &ShownRuns<'_>) -> Card {
     /// The path is drawn through about this many probes.
     const PATH_POINTS: usize = 100;
     let reading = "How far channels differ in mean and scale after normalizing. BN sits at the origin.";
-    let (x, y) =
-        (Axis::new("sigma_mu", Scale::Linear, &[0.0, 0.5]), Axis::new("sigma_sigma", Scale::Linear, &[0.0, 0.3]));
+    let x = Axis::new("sigma_mu", Scale::Linear, &[0.0, 0.5]);
+    let y = Axis::new("sigma_sigma", Scale::Linear, &[0.0, 0.3]);
     let mut figure = Figure { x, y, marks: Vec::new() };
     for series in shown.shown() {
-        let (lead, name) = (series.lead(), series.name.to_owned());
+        let lead = series.lead();
+        let name = series.name.to_owned();
         let Some(probe) = lead.probe else { continue };
         let past = &lead.history.probes[..lead.history.probes.partition_point(|earlier| earlier.step < probe.step)];
         // At step 0 the estimates are blank, so the place is that of a network with no normalizer.

@@ -78,9 +78,11 @@ impl ShownRuns<'_> {
 
     /// A line with a dot at each layer, for each run on screen. A dashed one has hollow dots.
     pub fn layer_lines(&self, metric: Metric, dash: Dash) -> Vec<Mark> {
-        let (mut marks, filled) = (Vec::new(), dash == Dash::Solid);
+        let mut marks = Vec::new();
+        let filled = dash == Dash::Solid;
         for series in self.shown() {
-            let (points, name) = (series.by_layer(metric), format!("{}: {}", series.name, metric.name()));
+            let points = series.by_layer(metric);
+            let name = format!("{}: {}", series.name, metric.name());
             let color = if self.is_comparison() {
                 series.color
             } else if filled {
@@ -159,8 +161,8 @@ impl ShownRuns<'_> {
         // The seed that got furthest sets the points, so one that diverged does not cut the line short.
         let members = series.members.iter().sorted_by_key(|member| std::cmp::Reverse(member.history.now.step));
         let mut seeds = members.map(|member| self.stretches(member.history, scope, metric));
-        let (lead, others) =
-            (seeds.next().unwrap_or_default(), seeds.map(|stretches| stretches.concat()).collect_vec());
+        let lead = seeds.next().unwrap_or_default();
+        let others = seeds.map(|stretches| stretches.concat()).collect_vec();
         let over_seeds = |[x, value]: Point| match others.is_empty() {
             true => Some((x, [value; 3])),
             false => Some((x, spread(others.iter().filter_map(|points| interpolate(points, x)).chain([value]))?)),
@@ -178,7 +180,8 @@ impl ShownRuns<'_> {
         let mut marks = lead.into_iter().flat_map(marks).collect_vec();
         // Each run's line ends in its marker, so that colour is not the only cue.
         if let (Some(Mark::Line { points, .. }), true) = (marks.last(), self.is_comparison()) {
-            let (points, filled) = (points.last().copied().into_iter().collect(), pen.dash == Dash::Solid);
+            let points = points.last().copied().into_iter().collect();
+            let filled = pen.dash == Dash::Solid;
             marks.push(Mark::Dots { name, points, color: pen.color, shape: series.entry(), filled });
         }
         marks
@@ -204,7 +207,8 @@ impl ShownRuns<'_> {
             );
             return figure;
         }
-        let (mut figure, hovered) = (self.time_figure(y, false), self.choices.hovered_layer);
+        let mut figure = self.time_figure(y, false);
+        let hovered = self.choices.hovered_layer;
         for layer in (1..=self.focus().lead().info.sites.len() as u16).sorted_by_key(|layer| Some(*layer) == hovered) {
             let (strength, width) = match hovered {
                 None => (0.8, 1.3),

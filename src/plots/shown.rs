@@ -53,7 +53,8 @@ pub struct Member<'a> {
 
 impl<'a> Member<'a> {
     fn new(info: &'a RunInfo, history: &'a RunRecord, choices: &Choices) -> Self {
-        let (probe, all) = (history.probe_at(choices.scrub), &history.probes);
+        let probe = history.probe_at(choices.scrub);
+        let all = &history.probes;
         let end = probe.map_or(0, |probe| all.partition_point(|other| other.turn <= probe.turn));
         let start = choices.average_from.map_or(end, |from| all.partition_point(|other| other.step < from));
         let past = probe.filter(|_| choices.scrub.is_some());
@@ -126,7 +127,8 @@ impl<'a> ShownRuns<'a> {
             groups.iter().position(|members| members.iter().any(|member| Some(member.info.id) == choices.focus));
         let focus = focus.or((!groups.is_empty()).then_some(0))?;
 
-        let (mut taken, mut spares) = (Vec::new(), 0..);
+        let mut taken = Vec::new();
+        let mut spares = 0..;
         let mut series = Vec::new();
         for (entry, (members, difference)) in groups.into_iter().zip(describe_runs(&leads)).enumerate() {
             let info = members[0].info;
@@ -147,7 +149,8 @@ impl<'a> ShownRuns<'a> {
             });
         }
         let steady = |series: &Series<'_>| {
-            let (Member { info, history, .. }, each) = (series.lead(), series.lead().info.settings.images_per_step());
+            let Member { info, history, .. } = series.lead();
+            let each = series.lead().info.settings.images_per_step();
             (history.now.images == history.now.step * each
                 && info.log.marks().iter().all(|(change, images)| *images == change.step * each))
             .then_some(each)

@@ -17,7 +17,8 @@ pub fn card(shown: &ShownRuns<'_>) -> Card {
         );
     }
     let axis = || Axis::new("StatDiff", Scale::Linear, &[0.0, 0.25]);
-    let (mut by_layer, mut over_time) = (shown.layer_figure(axis()), shown.layers_over_time(Metric::StatDiff, axis()));
+    let mut by_layer = shown.layer_figure(axis());
+    let mut over_time = shown.layers_over_time(Metric::StatDiff, axis());
     if shown.is_comparison() {
         by_layer.marks.extend(shown.layer_lines(Metric::StatDiff, Dash::Solid));
     } else {

@@ -149,7 +149,8 @@ impl<'a> Sweep<'a> {
     fn curves(&self, mut card: Card, shown: &ShownRuns<'_>, plotted: (&str, Metric, bool), is_share: bool) -> Card {
         let y = Axis::new(plotted.0, if is_share { Scale::Percent } else { Scale::Linear }, &[]);
         let mut figure = Figure { x: self.named_axis(0), y, marks: Vec::new() };
-        let (mut taken, mut diverged) = (Vec::new(), Vec::new());
+        let mut taken = Vec::new();
+        let mut diverged = Vec::new();
         for curve in 0..self.curve_count() {
             let value = self.axes.get(1).map(|axis| &axis.values[curve]);
             let name = value.map_or(plotted.0.to_owned(), describe_value);

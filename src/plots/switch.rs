@@ -47,10 +47,8 @@ fn by_layer(shown: &ShownRuns<'_>) -> Figure {
         // BN goes at the bottom, where its share is easiest to compare.
         for (metric, kind) in metrics.into_iter().zip(BRANCHES).rev() {
             for (layer, [weight, ..]) in series.by_layer(metric) {
-                let (top, text) = (
-                    &mut tops[layer as usize],
-                    format!("layer {layer}, {moment}: {} {:.0}%", kind.entry().label, 100.0 * weight),
-                );
+                let top = &mut tops[layer as usize];
+                let text = format!("layer {layer}, {moment}: {} {:.0}%", kind.entry().label, 100.0 * weight);
                 let color = shown.palette.card.lerp_to_gamma(shown.palette.norm(kind), strength);
                 bars.push(Block { x: [layer + left, layer + left + 0.4], y: [*top, *top + weight], color, text });
                 *top += weight;

@@ -43,7 +43,8 @@ pub fn ticks(scale: &Scale, [low, high]: [f64; 2], most: f64) -> Vec<f64> {
             .collect(),
         Scale::Log if high - low < 1.05 => {
             // Even steps crowd at the top of a log axis, so the top sets their size.
-            let (bottom, top) = (10f64.powf(low), 10f64.powf(high));
+            let bottom = 10f64.powf(low);
+            let top = 10f64.powf(high);
             evenly(bottom, top, 0.7 * (top - top / 10f64.powf((high - low) / most))).map(f64::log10).collect()
         }
         Scale::Log if 2.0 * (high - low) < most => {

@@ -37,10 +37,8 @@ pub fn loss(shown: &ShownRuns<'_>) -> Card {
         };
         figure.marks.extend(shown.shown().flat_map(line));
     }
-    let (text, test) = (
-        shown.palette.text,
-        now(shown.focus(), Metric::TestLoss).filter(|_| !shown.is_comparison()).map(number).unwrap_or_default(),
-    );
+    let text = shown.palette.text;
+    let test = now(shown.focus(), Metric::TestLoss).filter(|_| !shown.is_comparison()).map(number).unwrap_or_default();
     Card { title: "Loss".to_owned(), ..Card::default() }
         .key(Swatch::Line(Pen::new(text.gamma_multiply(0.3), 1.5)), "training")
         .key(Swatch::Line(Pen::new(text, 1.8)), format!("test {test}"))
@@ -103,13 +101,16 @@ const SOURCES: [(Metric, &str, &str); 4] = [
 pub fn statistics(shown: &ShownRuns<'_>) -> Card {
     let reading = "The same weights with different statistics. A gap is the estimates' fault, not the weights'.";
     let mut card = Card::new(Topic::Statistics, "Accuracy by source of statistics", "", reading);
-    let (series, axis) =
-        (shown.focus(), || Axis::new(shown.title_of("accuracy", shown.focus()), Scale::Percent, &[0.0, 1.0]));
-    let (mut over_time, mut bars, mut names, mut labels) =
-        (shown.time_figure(axis(), false), Vec::new(), Vec::new(), Vec::new());
+    let series = shown.focus();
+    let axis = || Axis::new(shown.title_of("accuracy", shown.focus()), Scale::Percent, &[0.0, 1.0]);
+    let mut over_time = shown.time_figure(axis(), false);
+    let mut bars = Vec::new();
+    let mut names = Vec::new();
+    let mut labels = Vec::new();
     for (index, (metric, short, long)) in SOURCES.into_iter().enumerate() {
         let Some(share) = now(series, metric) else { continue };
-        let (color, x) = (shown.palette.spare(index), names.len() as f64);
+        let color = shown.palette.spare(index);
+        let x = names.len() as f64;
         let pen = Pen::new(color, 1.8).with([Dash::Solid, Dash::Solid, Dash::Dashed, Dash::Dotted][index]);
         over_time.marks.extend(shown.time_line(series, Scope::Overall, metric, pen));
         bars.push(Block {

@@ -8,7 +8,8 @@ const PERCENTILES: [f64; 5] = [1.0, 20.0, 50.0, 80.0, 99.0];
 
 /// The [`PERCENTILES`] of some values, by nearest rank.
 pub fn percentiles(mut values: Vec<f32>) -> [f32; 5] {
-    let (last, mut done) = (values.len() - 1, 0);
+    let last = values.len() - 1;
+    let mut done = 0;
     PERCENTILES.map(|percent| {
         let rank = (percent / 100.0 * last as f64).round() as usize;
         values[done..].select_nth_unstable_by(rank - done, f32::total_cmp);

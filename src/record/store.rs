@@ -138,7 +138,8 @@ impl RunRecord {
             probe.settings = Arc::clone(&last.settings);
             probe.sites = Arc::clone(&last.sites);
         }
-        let (turn, moment) = (probe.turn, Moment { step: probe.step, images: probe.images });
+        let turn = probe.turn;
+        let moment = Moment { step: probe.step, images: probe.images };
         let by_layer = probe
             .readings
             .iter()

@@ -35,7 +35,8 @@ impl App {
     /// Returns whether the user changed anything.
     pub fn show(&mut self, ui: &mut Ui, client: &mut Client) -> bool {
         self.dress(ui.ctx(), client);
-        let (mut view, mut actions) = (client.view.clone(), Vec::new());
+        let mut view = client.view.clone();
+        let mut actions = Vec::new();
         // On the web, the page shows the forms as HTML.
         if cfg!(not(target_arch = "wasm32")) {
             form::show_all(ui, client, &mut actions);
@@ -83,7 +84,8 @@ impl App {
 }
 
 fn lay_out(ui: &mut Ui, frame: &mut Frame<'_>) {
-    let (palette, is_narrow) = (frame.shown.palette, ui.available_width() < NARROW);
+    let palette = frame.shown.palette;
+    let is_narrow = ui.available_width() < NARROW;
     let bar = egui::Frame::new().fill(palette.card).inner_margin(Margin::symmetric(if is_narrow { 8 } else { 12 }, 7));
     if !frame.view.presentation.hides(Control::Toolbar) {
         Panel::top("toolbar").frame(bar).show(ui, |ui| toolbar::show(ui, frame));

@@ -32,7 +32,8 @@ pub fn shell<R>(
     if !ui.is_rect_visible(rect) {
         return None;
     }
-    let (palette, now) = (frame.shown.palette, ui.input(|input| input.time));
+    let palette = frame.shown.palette;
+    let now = ui.input(|input| input.time);
     let mut border = theme::card_frame(palette);
     if frame.memory.spotlight.is_some_and(|(topic, since)| Some(topic) == card.topic && now - since < SPOTLIGHT_SECONDS)
     {
@@ -94,7 +95,8 @@ fn esm_controls(ui: &mut Ui, frame: &mut Frame<'_>) {
     const WIDTH: f32 = 218.0;
     let choices = &mut frame.view.choices;
     ui.add_space((ui.available_size_before_wrap().x - WIDTH).max(0.0));
-    (ui.spacing_mut().button_padding, ui.spacing_mut().item_spacing.x) = (vec2(5.0, 1.0), 2.0);
+    ui.spacing_mut().button_padding = vec2(5.0, 1.0);
+    ui.spacing_mut().item_spacing.x = 2.0;
     let small = |text: &str| RichText::new(text).size(theme::SMALL);
     for (form, name) in ["mean", "deviation", "relative"].into_iter().enumerate() {
         if ui.selectable_label(choices.esm_form() == form, small(name)).clicked() {
@@ -133,7 +135,8 @@ fn vacant(ui: &mut Ui, frame: &mut Frame<'_>, vacancy: &Vacancy) {
 
 fn figures(ui: &mut Ui, frame: &mut Frame<'_>, card: &Card) -> Option<[f64; 2]> {
     const GAP: f32 = 8.0;
-    let (area, count) = (ui.available_rect_before_wrap(), card.figures.len() as f32);
+    let area = ui.available_rect_before_wrap();
+    let count = card.figures.len() as f32;
     let along =
         if area.width() + 20.0 < SIDE_BY_SIDE && area.height() > 220.0 { vec2(0.0, 1.0) } else { vec2(1.0, 0.0) };
     let size = area.size() - along * (area.size() - (area.size() - vec2(GAP, GAP) * (count - 1.0)) / count);

@@ -14,7 +14,8 @@ const ROW: f32 = 52.0;
 const NAME_WIDTH: f32 = 190.0;
 
 pub fn show(ui: &mut Ui, frame: &mut Frame<'_>, rect: Rect) {
-    let (history, settings) = (frame.history, &frame.shown.focus().lead().info.settings);
+    let history = frame.history;
+    let settings = &frame.shown.focus().lead().info.settings;
     let Some(preview) = history.preview(settings) else { return };
     let card =
         Card { title: format!("Data: {}", file_name(&settings.data)), reading: preview.summary(), ..Card::default() };
@@ -42,7 +43,8 @@ pub fn show(ui: &mut Ui, frame: &mut Frame<'_>, rect: Rect) {
 
 /// `slot` counts the rows in view, each of which has a texture.
 fn row(ui: &mut Ui, preview: &Preview, class: &ClassPreview, most: usize, slot: usize) {
-    let (palette, [width, height]) = (theme::palette(ui), preview.thumbnail);
+    let palette = theme::palette(ui);
+    let [width, height] = preview.thumbnail;
     let (rect, _) = ui.allocate_exact_size(vec2(ui.available_width(), ROW), Sense::hover());
     let (words, pictures) = rect.split_left_right_at_x(rect.left() + NAME_WIDTH);
     let column = &mut ui.new_child(egui::UiBuilder::new().max_rect(words.shrink2(vec2(0.0, 3.0))));

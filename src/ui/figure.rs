@@ -36,8 +36,10 @@ fn hints<'a>(hints: AxisHints<'a>, axis: &'a Axis, color: Color32, text_size: f3
 }
 
 pub fn show(ui: &mut Ui, id: impl std::hash::Hash + std::fmt::Debug, figure: &Figure, size: Vec2) -> Option<Pointer> {
-    let (palette, [x_range, y_range]) = (theme::palette(ui), bounds(figure));
-    let (is_large, is_map) = (size.y > 300.0, figure.marks.iter().any(|mark| matches!(mark, Mark::Cells(_))));
+    let palette = theme::palette(ui);
+    let [x_range, y_range] = bounds(figure);
+    let is_large = size.y > 300.0;
+    let is_map = figure.marks.iter().any(|mark| matches!(mark, Mark::Cells(_)));
     let text_size = if is_large { 13.0 } else { 11.0 };
     let grid = |axis: &Axis, range: [f64; 2], most: f32| {
         let marks = ticks(&axis.scale, range, f64::from(most).max(2.0))
@@ -101,7 +103,8 @@ pub fn show(ui: &mut Ui, id: impl std::hash::Hash + std::fmt::Debug, figure: &Fi
     });
     ui.painter().set(backdrop, behind(figure, &shown.transform));
     write_labels(ui, figure, &shown.transform, text_size);
-    let (response, pointer) = (&shown.response, shown.response.interact_pointer_pos().or(shown.response.hover_pos())?);
+    let response = &shown.response;
+    let pointer = shown.response.interact_pointer_pos().or(shown.response.hover_pos())?;
     let at = shown.transform.value_from_position(pointer);
     Some(Pointer { at: [at.x, at.y], clicked: response.clicked(), dragged: response.dragged() })
 }
@@ -183,7 +186,9 @@ fn behind(figure: &Figure, transform: &PlotTransform) -> Mesh {
 }
 
 fn write_labels(ui: &Ui, figure: &Figure, transform: &PlotTransform, size: f32) {
-    let (frame, palette, font) = (*transform.frame(), theme::palette(ui), FontId::proportional(size));
+    let frame = *transform.frame();
+    let palette = theme::palette(ui);
+    let font = FontId::proportional(size);
     let painter = ui.painter().with_clip_rect(frame.expand2(vec2(0.0, 8.0)).intersect(ui.clip_rect()));
     let mut rows = (0..).map(|row| frame.top() + (size + 3.0) * row as f32);
     for mark in &figure.marks {
@@ -201,10 +206,8 @@ fn write_labels(ui: &Ui, figure: &Figure, transform: &PlotTransform, size: f32) 
                 }
             }
             Mark::Vertical { x, pen, label } if !label.is_empty() => {
-                let (x, text) = (
-                    transform.position_from_point_x(*x),
-                    painter.layout_no_wrap(label.clone(), font.clone(), pen.color),
-                );
+                let x = transform.position_from_point_x(*x);
+                let text = painter.layout_no_wrap(label.clone(), font.clone(), pen.color);
                 let left = if x + text.size().x + 4.0 < frame.right() {
                     x + 4.0
                 } else {

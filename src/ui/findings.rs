@@ -14,14 +14,17 @@ use crate::{
 const HOLD_SECONDS: f64 = 1.5;
 
 pub fn show(ui: &mut Ui, frame: &mut Frame<'_>, rect: Rect) {
-    let (lead, now) = (frame.shown.focus().lead(), ui.input(|input| input.time));
-    let (memory, subject) = (&mut *frame.memory, Some((lead.info.id, lead.info.log.taken().len())));
+    let lead = frame.shown.focus().lead();
+    let now = ui.input(|input| input.time);
+    let memory = &mut *frame.memory;
+    let subject = Some((lead.info.id, lead.info.log.taken().len()));
     let holds =
         frame.history.roster.playing && (now - memory.findings_time < HOLD_SECONDS || ui.rect_contains_pointer(rect));
     let probe = lead.probe;
     if !holds || memory.findings.is_empty() || memory.findings_subject != subject || frame.view.choices.scrub.is_some()
     {
-        (memory.findings_time, memory.findings_subject) = (now, subject);
+        memory.findings_time = now;
+        memory.findings_subject = subject;
         memory.findings = probe.map(|probe| findings(lead.info, probe)).unwrap_or_default();
     }
     let silence = match probe {

@@ -10,14 +10,16 @@ use super::{
     theme,
     widgets::{dropdown, menu},
 };
-use crate::client::{Client, Field, Form, Item, Part, Tone, UserAction, markdown_events, text_panel};
+use crate::client::{
+    Client, Field, Form, Item, Part, Tone, UserAction, lesson_form, markdown_events, share_form, text_panel,
+};
 
 const LESSON_WIDTH: f32 = 350.0;
 const BODY: f32 = 14.0;
 
 pub fn show_all(ui: &mut Ui, client: &Client, actions: &mut Vec<UserAction>) {
     let ground = egui::Frame::new().fill(theme::palette(ui).card).inner_margin(Margin::symmetric(16, 12));
-    if let Some(form) = client.lesson_form() {
+    if let Some(form) = lesson_form(client) {
         let place = client.lesson.course.as_ref().map(|course| (course.lesson.title.as_str(), course.progress.step));
         let panel = Panel::left("lesson").frame(ground).resizable(false).exact_size(LESSON_WIDTH);
         panel.show(ui, |ui| {
@@ -25,7 +27,7 @@ pub fn show_all(ui: &mut Ui, client: &Client, actions: &mut Vec<UserAction>) {
         });
     }
     let dialogs = [
-        client.share_form().map(|form| (form, UserAction::Share(None))),
+        share_form(client).map(|form| (form, UserAction::Share(None))),
         client.shows_text.then(|| (text_panel(client), UserAction::ShowText(false))),
     ];
     if let Some((form, closing)) = dialogs.into_iter().flatten().next() {
@@ -65,7 +67,8 @@ pub fn buttons(ui: &mut Ui, buttons: Vec<Item>, actions: &mut Vec<UserAction>) {
 }
 
 fn button(ui: &mut Ui, item: &Item) -> egui::Response {
-    let (palette, text) = (theme::palette(ui), RichText::new(&item.label).size(13.5));
+    let palette = theme::palette(ui);
+    let text = RichText::new(&item.label).size(13.5);
     let button = if item.on && item.enabled {
         Button::new(text.color(palette.card)).fill(palette.accent)
     } else {
@@ -154,7 +157,10 @@ pub fn table(ui: &mut Ui, rows: &[Vec<String>], heading: &mut dyn FnMut(&mut Ui,
 
 /// A paragraph is one label. Its links follow it, since a label takes no clicks.
 fn markdown(ui: &mut Ui, text: &str, size: f32, color: egui::Color32) {
-    let (mut job, mut links, mut strong, mut italics) = (LayoutJob::default(), Vec::new(), 0, false);
+    let mut job = LayoutJob::default();
+    let mut links = Vec::new();
+    let mut strong = 0;
+    let mut italics = false;
     let mut numbers: Vec<Option<u64>> = Vec::new();
     for event in markdown_events(text) {
         let mut write = |text: &str, strong: bool| {

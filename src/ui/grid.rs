@@ -15,8 +15,8 @@ pub fn places(ui: &mut Ui, height: f32, cards: usize, in_strip: usize) -> Vec<Re
     ui.spacing_mut().item_spacing.y = GAP;
     let mut rows = |count: usize, across: usize, height: f32| {
         let row = |first: usize| {
-            let (whole, here) =
-                (ui.allocate_exact_size(vec2(width, height), Sense::hover()).0, across.min(count - first));
+            let whole = ui.allocate_exact_size(vec2(width, height), Sense::hover()).0;
+            let here = across.min(count - first);
             let pitch = (width + GAP) / here as f32;
             (0..here).map(move |index| {
                 Rect::from_min_size(whole.min + vec2(pitch * index as f32, 0.0), vec2(pitch - GAP, height))
@@ -27,8 +27,8 @@ pub fn places(ui: &mut Ui, height: f32, cards: usize, in_strip: usize) -> Vec<Re
     let is_wide = width >= TWO_COLUMNS;
     let across = if is_wide && (cards > 2 || height < 2.0 * LEAST_CARD_HEIGHT + GAP) { 2 } else { 1 };
     let strip = if is_wide { (0.245 * height).clamp(140.0, 240.0) } else { 190.0 };
-    let (count, room) =
-        (cards.div_ceil(across).max(1) as f32, height - 1.0 - if in_strip > 0 { strip + GAP } else { 0.0 });
+    let count = cards.div_ceil(across).max(1) as f32;
+    let room = height - 1.0 - if in_strip > 0 { strip + GAP } else { 0.0 };
     let least = match width {
         _ if cards == 1 && in_strip == 0 => LEAST_CARD_HEIGHT,
         ..card::SIDE_BY_SIDE => 390.0,

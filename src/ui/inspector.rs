@@ -13,11 +13,13 @@ use crate::{
 
 /// Shows one of the inspector's panels that is not a plot, or why it is empty.
 pub fn show(ui: &mut Ui, frame: &mut Frame<'_>, rect: Rect, name: Panel) {
-    let (shown, number) = (frame.shown, frame.view.layer as u16 + 1);
+    let shown = frame.shown;
+    let number = frame.view.layer as u16 + 1;
     let Some(layer) = shown.focus().lead().sites.get(frame.view.layer) else {
         return;
     };
-    let (channel, inspection) = (frame.view.channel.min(layer.channels - 1), shown.inspection(frame.history, number));
+    let channel = frame.view.channel.min(layer.channels - 1);
+    let inspection = shown.inspection(frame.history, number);
     if name == Panel::Pools {
         return pools(ui, frame, rect, layer, channel, inspection);
     }
@@ -93,8 +95,8 @@ fn formula(ui: &mut Ui, frame: &Frame<'_>, layer: &Site, channel: usize, inspect
     ui.label(theme::muted(ui, format!("Channel {} of image {}, in test mode", channel + 1, frame.view.image + 1)));
     let transforms = &layer.description().transforms;
     for (index, transform) in transforms.iter().enumerate() {
-        let (input, output) =
-            (if index == 0 { "x" } else { "h" }, if index + 1 == transforms.len() { "y" } else { "h" });
+        let input = if index == 0 { "x" } else { "h" };
+        let output = if index + 1 == transforms.len() { "y" } else { "h" };
         let symbols = match (transform.pools.is_empty(), transform.centred) {
             (true, _) => format!("{output} = γ {input} + β"),
             (_, true) => format!("{output} = γ ({input} − μ) / σ + β"),
@@ -152,8 +154,9 @@ fn atlas_of(inspection: &Inspection, across: usize, palette: Palette) -> ColorIm
     let mut atlas =
         ColorImage::filled([across * shape.width, shape.channels.div_ceil(across) * shape.height], palette.card);
     for (index, value) in values.iter().enumerate() {
-        let (map, y, x) =
-            (index / (shape.height * shape.width), index / shape.width % shape.height, index % shape.width);
+        let map = index / (shape.height * shape.width);
+        let y = index / shape.width % shape.height;
+        let x = index % shape.width;
         atlas[(map % across * shape.width + x, map / across * shape.height + y)] =
             palette.diverging(0.5 + 0.5 * (value / reach).abs().powf(0.6).copysign(*value));
     }
@@ -162,8 +165,9 @@ fn atlas_of(inspection: &Inspection, across: usize, palette: Palette) -> ColorIm
 
 fn feature_maps(ui: &mut Ui, frame: &mut Frame<'_>, inspection: &Inspection, chosen: usize) {
     const PICTURE: f32 = 96.0;
-    let (area, palette, count) =
-        (ui.available_rect_before_wrap().shrink2(vec2(0.0, 4.0)), frame.shown.palette, inspection.maps.0.channels);
+    let area = ui.available_rect_before_wrap().shrink2(vec2(0.0, 4.0));
+    let palette = frame.shown.palette;
+    let count = inspection.maps.0.channels;
     let (side, grid) = area.split_left_right_at_x(area.left() + PICTURE + 12.0);
     let column = &mut ui.new_child(
         UiBuilder::new().max_rect(side.with_max_x(side.left() + PICTURE)).layout(Layout::top_down(Align::Center)),
@@ -189,7 +193,8 @@ fn feature_maps(ui: &mut Ui, frame: &mut Frame<'_>, inspection: &Inspection, cho
     }
     let size_for = |across: usize| (grid.width() / across as f32).min(grid.height() / count.div_ceil(across) as f32);
     let across = (1..=count).max_by(|a, b| size_for(*a).total_cmp(&size_for(*b))).unwrap_or(1);
-    let (size, cells) = (size_for(across), vec2(across as f32, count.div_ceil(across) as f32));
+    let size = size_for(across);
+    let cells = vec2(across as f32, count.div_ceil(across) as f32);
     let atlas = texture(ui, "maps", atlas_of(inspection, across, palette));
     for map in 0..count {
         let place = vec2((map % across) as f32, (map / across) as f32);

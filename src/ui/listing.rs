@@ -39,7 +39,8 @@ pub fn list_widgets(context: &Context, output: &FullOutput) -> Option<Vec<Widget
     });
     let described = tree.nodes.iter().filter_map(|(id, node)| {
         let place = places.get(id).filter(|place| place.layer_id.order != Order::Tooltip)?;
-        let (centre, rect) = (place.rect.center(), place.rect * context.zoom_factor());
+        let centre = place.rect.center();
+        let rect = place.rect * context.zoom_factor();
         let label = node.label().or(node.value()).or(place.sense.senses_click().then_some(""))?;
         Some(Widget {
             label: label.to_owned(),

@@ -44,7 +44,8 @@ pub fn show(ui: &mut Ui, frame: &mut Frame<'_>, rect: Rect) {
                 );
                 ui.label(theme::muted(ui, "Click a heading to put the worst layers first."));
             });
-            let (rows, sort) = (model_table(model, false, frame.view.model_sort), &mut frame.view.model_sort);
+            let rows = model_table(model, false, frame.view.model_sort);
+            let sort = &mut frame.view.model_sort;
             ScrollArea::horizontal().show(ui, |ui| {
                 form::table(ui, &rows[..rows.len().min(MOST_ROWS)], &mut |ui, heading| {
                     let column = model_columns().into_iter().find(|column| *column == heading).unwrap_or_default();

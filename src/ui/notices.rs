@@ -85,7 +85,8 @@ fn area(ui: &Ui, top: f32, add: &mut dyn FnMut(&mut Ui)) {
 
 /// The whole screen, until there is a run to show.
 pub fn waiting(ui: &mut Ui, client: &Client, actions: &mut Vec<UserAction>) {
-    let (mut notices, top) = (notices(ui, client, None), 0.3 * ui.available_height());
+    let mut notices = notices(ui, client, None);
+    let top = 0.3 * ui.available_height();
     CentralPanel::default().show(ui, |ui| {
         ui.vertical_centered(|ui| {
             ui.add_space(top);

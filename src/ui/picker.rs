@@ -12,7 +12,8 @@ pub fn show(ui: &mut Ui, name: &str, current: Option<Norm>, width: f32) -> Optio
     let palette = theme::palette(ui);
     let text =
         current.map_or(RichText::new("mixed"), |norm| theme::strong(norm.label(), 12.5).color(palette.norm(norm.kind)));
-    let (base, mut chosen) = (current.unwrap_or(Kind::Batch.into()), None);
+    let base = current.unwrap_or(Kind::Batch.into());
+    let mut chosen = None;
     dropdown(ui, name, text, width, &mut |ui| {
         ui.set_width(320.0);
         for entry in CATALOG {

@@ -37,7 +37,8 @@ pub fn show(ui: &mut Ui, area: Rect, layer: &Site, batch: usize, chosen: usize) 
     let geometry = layer.geometry?;
     let palette = theme::palette(ui);
     let description = layer.description();
-    let (samples, channels) = (batch.min(MOST_SAMPLES), layer.channels.min(MOST_CHANNELS));
+    let samples = batch.min(MOST_SAMPLES);
+    let channels = layer.channels.min(MOST_CHANNELS);
     // The window of channels follows the chosen one.
     let first = (chosen / MOST_CHANNELS * MOST_CHANNELS).min(layer.channels - channels);
     let depth = if geometry.height * geometry.width > 1 { vec2(26.0, -20.0) } else { vec2(5.0, -4.0) };
@@ -78,11 +79,8 @@ pub fn show(ui: &mut Ui, area: Rect, layer: &Site, batch: usize, chosen: usize) 
     let outlined = Rect::from_min_size(face.min + tile * vec2((pointed.1 - first) as f32, pointed.0 as f32), tile);
     painter.rect_stroke(outlined, 0.0, Stroke::new(1.5, palette.text), egui::StrokeKind::Inside);
 
-    let (font, part) =
-        (
-            FontId::proportional(11.0),
-            |shown: usize, all: usize| if shown < all { format!("{shown} of {all}") } else { all.to_string() },
-        );
+    let font = FontId::proportional(11.0);
+    let part = |shown: usize, all: usize| if shown < all { format!("{shown} of {all}") } else { all.to_string() };
     let across = format!(
         "C: {} channels    depth: {}×{} pixels",
         part(channels, layer.channels),

@@ -35,7 +35,9 @@ pub fn show(ui: &mut Ui, frame: &mut Frame<'_>) {
 }
 
 fn chip(ui: &mut Ui, frame: &mut Frame<'_>, series: &Series<'_>) {
-    let (palette, entry, info) = (frame.shown.palette, series.entry(), series.lead().info);
+    let palette = frame.shown.palette;
+    let entry = series.entry();
+    let info = series.lead().info;
     let is_focus = entry == frame.shown.focus().entry();
     let (ink, text) = if series.shown { (series.color, palette.text) } else { (palette.line, palette.muted) };
     let troubled = series.members.iter().any(|member| member.info.status.trouble().is_some());

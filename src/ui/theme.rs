@@ -58,12 +58,17 @@ fn restyle(style: &mut egui::Style, palette: Palette) {
         style.text_styles.insert(text_style, FontId::proportional(size));
     }
     style.interaction.selectable_labels = false;
-    (style.spacing.item_spacing, style.spacing.button_padding) = (vec2(6.0, 4.0), vec2(8.0, 3.0));
+    style.spacing.item_spacing = vec2(6.0, 4.0);
+    style.spacing.button_padding = vec2(8.0, 3.0);
     style.spacing.interact_size.y = 22.0;
     let visuals = &mut style.visuals;
-    (visuals.panel_fill, visuals.window_fill, visuals.extreme_bg_color) = (palette.page, palette.card, palette.page);
-    (visuals.window_stroke, visuals.weak_text_color) = (Stroke::new(1.0, palette.line), Some(palette.muted));
-    (visuals.hyperlink_color, visuals.error_fg_color) = (palette.accent, palette.bad);
+    visuals.panel_fill = palette.page;
+    visuals.window_fill = palette.card;
+    visuals.extreme_bg_color = palette.page;
+    visuals.window_stroke = Stroke::new(1.0, palette.line);
+    visuals.weak_text_color = Some(palette.muted);
+    visuals.hyperlink_color = palette.accent;
+    visuals.error_fg_color = palette.bad;
     visuals.selection.bg_fill = palette.card.lerp_to_gamma(palette.accent, 0.17);
     visuals.selection.stroke = Stroke::new(1.0, palette.accent);
     visuals.interact_cursor = Some(egui::CursorIcon::PointingHand);
@@ -76,9 +81,12 @@ fn restyle(style: &mut egui::Style, palette: Palette) {
         (&mut widgets.active, tint(0.19), palette.accent),
         (&mut widgets.open, tint(0.13), Color32::TRANSPARENT),
     ] {
-        (state.bg_fill, state.weak_bg_fill, state.bg_stroke) = (fill, fill, Stroke::new(1.0, edge));
-        (state.fg_stroke, state.corner_radius, state.expansion) =
-            (Stroke::new(1.2, palette.text), CornerRadius::same(5), 0.0);
+        state.bg_fill = fill;
+        state.weak_bg_fill = fill;
+        state.bg_stroke = Stroke::new(1.0, edge);
+        state.fg_stroke = Stroke::new(1.2, palette.text);
+        state.corner_radius = CornerRadius::same(5);
+        state.expansion = 0.0;
     }
     widgets.inactive.bg_fill = tint(0.12);
 }

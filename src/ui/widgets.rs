@@ -46,7 +46,8 @@ pub enum Icon {
 }
 
 pub fn icon_button(ui: &mut Ui, icon: Icon, name: &str, hint: &str) -> Response {
-    let (palette, is_main) = (theme::palette(ui), matches!(icon, Icon::Play | Icon::Pause));
+    let palette = theme::palette(ui);
+    let is_main = matches!(icon, Icon::Play | Icon::Pause);
     let button = match icon {
         Icon::Save => Button::new("").min_size(vec2(22.0, 19.0)).frame_when_inactive(false),
         _ => Button::new("").min_size(vec2(if is_main { 42.0 } else { 30.0 }, 28.0)),
@@ -55,7 +56,8 @@ pub fn icon_button(ui: &mut Ui, icon: Icon, name: &str, hint: &str) -> Response 
         .add(if is_main { button.fill(palette.accent).corner_radius(14) } else { button })
         .accessible_name(name)
         .on_hover_text(hint);
-    let (centre, color) = (response.rect.center(), if is_main { palette.card } else { palette.text });
+    let centre = response.rect.center();
+    let color = if is_main { palette.card } else { palette.text };
     let triangle = |base: f32, tip: f32| {
         let mut corners = vec![centre + vec2(base, -6.0), centre + vec2(tip, 0.0), centre + vec2(base, 6.0)];
         // egui fills clockwise polygons only.
@@ -111,7 +113,9 @@ pub fn legend_entry(ui: &mut Ui, swatch: &Swatch, label: &str) {
     };
     let (rect, response) = ui.allocate_exact_size(vec2(width + 9.0 + text.size().x, 14.0), Sense::hover());
     response.widget_info(|| egui::WidgetInfo::labeled(egui::Role::Label, true, label));
-    let (left, y, painter) = (rect.left(), rect.center().y, ui.painter());
+    let left = rect.left();
+    let y = rect.center().y;
+    let painter = ui.painter();
     let fill = |from: f32, to: f32, color: Color32| {
         painter.rect_filled(Rect::from_x_y_ranges(left + from..=left + to, y - 4.5..=y + 4.5), 0.0, color)
     };

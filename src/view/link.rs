@@ -27,7 +27,8 @@ pub struct Link {
 impl Link {
     /// Reads a link, or just its part after `#`.
     pub fn parse(text: &str) -> Result<Self> {
-        let (mut link, fragment) = (Self::default(), text.split_once('#').map_or(text, |(_, fragment)| fragment));
+        let mut link = Self::default();
+        let fragment = text.split_once('#').map_or(text, |(_, fragment)| fragment);
         let (versions, pairs): (Edits, Edits) =
             read_link(fragment.trim())?.into_iter().partition(|(key, _)| key == "v");
         for (_, version) in &versions {

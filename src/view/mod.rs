@@ -119,11 +119,13 @@ impl View {
         // Until one of its cells is opened, a sweep is shown by its cell in training.
         let lead_of = |entry: usize| runs.iter().find(|run| run.entry == entry && (entry > 0 || run.cell.is_empty()));
         if let Some(entry) = self.awaited_entry.take_if(|entry| runs.iter().any(|run| run.entry == *entry)) {
-            (self.choices.focus, self.focused_entry) = (None, entry);
+            self.choices.focus = None;
+            self.focused_entry = entry;
         }
         // A run that starts again has a new id.
         let focus = runs.iter().find(|run| Some(run.id) == self.choices.focus).or(lead_of(self.focused_entry));
-        (self.choices.focus, self.focused_entry) = (focus.map(|run| run.id), focus.map_or(0, |run| run.entry));
+        self.choices.focus = focus.map(|run| run.id);
+        self.focused_entry = focus.map_or(0, |run| run.entry);
         if let Some(run) = focus.or(runs.first()) {
             self.layer = self.layer.min(run.sites.len().saturating_sub(1));
         }

@@ -11,7 +11,10 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use normscope::{
-    client::{Client, FileKind, Form, LessonState, Opening, Part, Picked, UserAction, group_files, text_panel},
+    client::{
+        Client, FileKind, Form, LessonState, Opening, Part, Picked, UserAction, group_files, lesson_form, share_form,
+        text_panel,
+    },
     experiment::{Action, Edits, Experiment, Key, Setting, Value, edit},
     lab::{Command, Event},
     lesson::Document,
@@ -224,13 +227,15 @@ impl Scope {
 
     /// Takes in the worker's message. Returns JSON: its `replies` as `[ticket, error or null]`, and the rows of its `probes`.
     pub fn receive(&self, message: &[u8]) -> Result<String, JsError> {
-        let (events, client) = (postcard::from_bytes::<Vec<Event>>(message)?, &mut *self.shared.client.borrow_mut());
+        let events = postcard::from_bytes::<Vec<Event>>(message)?;
+        let client = &mut *self.shared.client.borrow_mut();
         self.repaint_after(Client::repaint_delay(&events));
         let probed = events.iter().filter_map(|event| match event {
             Event::Update(Update::Probed { run, probe }) if probe.recorded => Some((*run, probe.turn)),
             _ => None,
         });
-        let (probed, replies) = (probed.collect_vec(), client.receive(events));
+        let probed = probed.collect_vec();
+        let replies = client.receive(events);
         let probes = probed.into_iter().filter_map(|(run, turn)| {
             let (info, history) = client.history.runs().find(|(info, _)| info.id == run)?;
             Some(history.probes.iter().rfind(|probe| probe.turn == turn)?.rows(&info.name).collect_vec())
@@ -308,8 +313,8 @@ impl Scope {
     pub fn form(&self, name: String) -> Vec<String> {
         let client = self.shared.client.borrow();
         let form = match name.as_str() {
-            "lesson" => client.lesson_form().unwrap_or_default(),
-            "share" => client.share_form().unwrap_or_default(),
+            "lesson" => lesson_form(&client).unwrap_or_default(),
+            "share" => share_form(&client).unwrap_or_default(),
             _ => text_panel(&client),
         };
         self.forms.borrow_mut().entry(name).insert_entry(form).get().iter().map(Part::html).collect()

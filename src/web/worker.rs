@@ -95,10 +95,12 @@ pub struct LabService {
 impl LabService {
     #[wasm_bindgen(constructor)]
     pub fn new(backend: &str, host: WorkerHost) -> Self {
-        let ((requests, inbox), backend) = (unbounded(), BackendChoice::parse(backend));
+        let (requests, inbox) = unbounded();
+        let backend = BackendChoice::parse(backend);
         let is_rescuing = Rc::<Cell<bool>>::default();
         // A second copy of the page's, so that the whole lab can be saved if the page fails.
-        let (history, own_rescuing) = (RefCell::<Record>::default(), is_rescuing.clone());
+        let history = RefCell::<Record>::default();
+        let own_rescuing = is_rescuing.clone();
         spawn_local(async move {
             let emit = |events: Vec<Event>| {
                 host.post(postcard::to_stdvec(&events).expect("events serialize"));

@@ -154,14 +154,13 @@ def apply_change(change: str, net: Network, data: Data, settings: dict) -> dict:
     match change.split("="):
         case ["recalibrate"]:
             recalibrate(net, data.train_images.split(settings["batch"]))
-            return settings
         case ["norm", names]:
             net.swap(names.split(","))
         case ["learn_affine", "true" | "false" as value]:
             settings = settings | {"learn_affine": value == "true"}
         case _:
             raise SystemExit(f"the reference does not know the change {change!r}")
-    net.zero_grad()  # `grad_norm` is absent just after a change of keys.
+    net.zero_grad()  # `grad_norm` is absent just after a change.
     return settings
 
 

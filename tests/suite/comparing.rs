@@ -132,15 +132,12 @@ fn mending_or_restarting_one_run_leaves_the_others_alone() {
     let calm = bench.step(10).weights(0);
     assert!(bench.run(1).0.status.trouble().is_some());
     bench.ask(Command::Act { entry: Some(1), action: action("lr=0.01") });
-    assert_eq!((&bench.run(1).0.status, bench.run(1).1.now.step), (&Status::Running, 2));
+    assert_eq!((&bench.run(1).0.status, bench.run(1).1.now.step), (&Status::Running, 0));
     bench.ask(Command::Act { entry: Some(1), action: setting("blocks", 1) });
     assert_eq!((bench.run(1).1.now.step, bench.run(0).1.now.step, bench.weights(0)), (0, 10, calm));
-    // The mended rate took the place of the one that it overrode.
+    // The change that it diverged after stays dropped.
     let settings = bench.step(10).0.history.roster.experiment.runs[1].clone();
-    assert_eq!(
-        (settings.lr, settings.changes.show(), &bench.run(1).0.status),
-        (0.05, "2:lr=0.01".to_owned(), &Status::Running)
-    );
+    assert_eq!((settings.lr, settings.changes.show(), &bench.run(1).0.status), (0.01, String::new(), &Status::Running));
 }
 
 #[test]

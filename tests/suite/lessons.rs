@@ -100,7 +100,7 @@ fn a_learner_predicts_changes_and_reads_their_own_numbers() {
 }
 
 #[test]
-fn a_staged_fork_is_the_run_that_training_from_the_start_gives() {
+fn a_lessons_fork_is_the_run_that_training_from_the_start_gives() {
     let Document::Lesson(lesson) = Document::parse(LESSON, Architecture::sites_of).unwrap() else {
         panic!("it is a lesson")
     };

@@ -30,8 +30,11 @@ fn a_swap_keeps_what_was_learned_and_shows_at_once() {
         let probe = bench.probe(0);
         assert_eq!((probe.step, probe.value(Some(3), Metric::EsmMu)), (6, None));
         assert!(probe.value(Some(4), Metric::SnMeanBn).is_some());
-        assert_eq!(bench.rows(), rows, "recorded rows never change");
-        assert_eq!(bench.step(2).rows()[..rows.len()], rows);
+        let earlier =
+            |rows: &Rows| rows.iter().filter(|row| row.1 < 6 || row.3 == "train_loss").cloned().collect::<Rows>();
+        let swapped = bench.rows();
+        assert_eq!(earlier(&swapped), earlier(&rows), "only this step's probe is replaced");
+        assert_eq!(bench.step(2).rows()[..swapped.len()], swapped);
         assert_eq!(bench.run(0).0.log.taken().len(), 1);
     }
 }
@@ -170,10 +173,10 @@ fn the_inspector_agrees_with_the_probe() {
         bench.ask(Command::Watch(Some(Watch { run, layer: 2, image: 3 })));
         let (inspection, channels) = (&bench.0.history.inspection.as_ref().unwrap().1, &bench.probe(0).channels[1]);
         for (index, channel) in channels.iter().enumerate() {
-            let stage = inspection.transforms[index][0];
+            let numbers = inspection.transforms[index][0];
             assert!(
-                (stage.mean - channel.running_mean).abs() < 1e-4
-                    && (stage.deviation / channel.running_deviation - 1.0).abs() < 1e-3
+                (numbers.mean - channel.running_mean).abs() < 1e-4
+                    && (numbers.deviation / channel.running_deviation - 1.0).abs() < 1e-3
             );
             for (percentile, value) in [0.01, 0.2, 0.5, 0.8, 0.99].into_iter().zip(inspection.after[index]) {
                 assert!(

@@ -274,7 +274,7 @@ fn parquet_tiff_and_a_lone_pair_of_idx_files_are_read() {
     }
     let pair = Set::new(8, 1, 5, 1);
     assert_eq!([essence(pair.idx("t10k")), essence(pair.idx("digits"))], [(); 2].map(|()| essence(pair.idx("train"))));
-    assert_refused(one("set.xlsx", zipped(&one("xl/workbook.xml", "x"))), "save the form as CSV");
+    assert_refused(one("set.xlsx", zipped(&one("xl/workbook.xml", "x"))), "save the sheet as CSV");
 }
 
 #[test]

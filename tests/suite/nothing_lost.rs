@@ -140,7 +140,7 @@ fn a_lab_holds_its_init_and_its_checkpoints_and_finds_its_data_under_any_name() 
         .handle(UserAction::Save(Export::Weights));
     let weights = written(&folder, "a/w.safetensors", user.download("run.safetensors"));
     user.drop_files(&[&weights]).drop_files(&[&root().join("tests/files/plain.pt")]);
-    let at_start = user.rows();
+    let at_start = user.handle(UserAction::Command(Command::Reset)).rows();
     let bytes = user
         .handle(UserAction::Command(Command::Step(2)))
         .handle(UserAction::Save(Export::Lab))
@@ -207,7 +207,7 @@ fn nothing_panics_while_no_experiment_is_open() {
     ] {
         let client = &user.handle(action).client;
         assert!(
-            client.share_form().is_some()
+            normscope::client::share_form(client).is_some()
                 && !normscope::client::text_panel(client).is_empty()
                 && client.messages.error.is_some()
         );

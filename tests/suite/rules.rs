@@ -147,7 +147,7 @@ fn undo_covers_openings_removals_and_leaving_a_lesson_and_play_erases_nothing() 
     user.handle(UserAction::PlayOrPause).wait().handle(UserAction::Act(Action::Recalibrate));
     let before = (user.rows(), user.client.address());
     assert_eq!(user.handle(UserAction::PlayOrPause).wait().rows(), before.0);
-    let removal = UserAction::Command(Command::Remove { entry: 0 });
+    let removal = UserAction::Command(Command::Remove { entry: 1 });
     for action in [UserAction::Act(setting("blocks", 1)), UserAction::OpenScene(1), UserAction::OpenLesson(0), removal]
     {
         assert_ne!(user.handle(action.clone()).rows(), before.0);

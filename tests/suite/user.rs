@@ -131,7 +131,11 @@ impl User {
     }
 
     fn forms(&self) -> Form {
-        [self.client.lesson_form(), self.client.share_form()].into_iter().flatten().flatten().collect()
+        [normscope::client::lesson_form(&self.client), normscope::client::share_form(&self.client)]
+            .into_iter()
+            .flatten()
+            .flatten()
+            .collect()
     }
 
     /// The lesson and the Share panel as the web shows them.

@@ -53,8 +53,9 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
         let folder = tools::target_dir(shell).join("bench-files");
         if *suite == Suite::Features {
             cmd!(shell, "cargo build --release").run()?;
-            let (python, binary, rounds) =
-                (python()?, tools::target_dir(shell).join("release/normscope"), &options.rounds);
+            let python = python()?;
+            let binary = tools::target_dir(shell).join("release/normscope");
+            let rounds = &options.rounds;
             cmd!(shell, "{python} benches/peers/features.py {binary} {folder} --rounds {rounds}").run()?;
         }
         if matches!(suite, Suite::Browser | Suite::App | Suite::Features) {
@@ -66,7 +67,8 @@ pub fn run(shell: &Shell, options: &Options) -> Result<()> {
             cmd!(shell, "node {name}.js {folder}").run()?;
         } else {
             let python = python()?;
-            let (binary, Options { rounds, threads, .. }) = (step_binary(shell)?, options);
+            let binary = step_binary(shell)?;
+            let Options { rounds, threads, .. } = options;
             cmd!(shell, "{python} benches/peers/native.py {binary} {name} --rounds {rounds} --threads {threads}")
                 .run()?;
         }

@@ -27,7 +27,8 @@ enum Task {
 }
 
 fn main() -> Result<()> {
-    let (task, shell) = (Task::parse(), Shell::new()?);
+    let task = Task::parse();
+    let shell = Shell::new()?;
     shell.change_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
     match task {
         Task::Dist => dist::build(&shell).map(|_| ()),

@@ -16,7 +16,10 @@ use crate::net::{
 
 #[simd]
 pub fn apply<S: Simd>(simd: S, shape: Shape, relu: bool, add_skip: bool, reads: [&[f32]; 3], output: &mut [f32]) {
-    let ([values, coefficients, skip], pitch, floats, zero) = (reads, shape.pitch, shape.floats(), splat(simd, 0.0));
+    let [values, coefficients, skip] = reads;
+    let pitch = shape.pitch;
+    let floats = shape.floats();
+    let zero = splat(simd, 0.0);
     // A comparison, not a maximum, so that NaN goes on to the loss and is seen there.
     let floor = splat(simd, if relu { 0.0 } else { f32::NEG_INFINITY });
     let tables = coefficients.chunks_exact(COEFFICIENT_ROWS * pitch);
@@ -24,8 +27,9 @@ pub fn apply<S: Simd>(simd: S, shape: Shape, relu: bool, add_skip: bool, reads: 
         izip!(values.chunks_exact(floats), skip.chunks_exact(floats), output.chunks_exact_mut(floats), tables)
     {
         for ref strip @ (column, _) in strips(simd, shape.pixels(), pitch) {
-            let (mean, gain, offset) =
-                (load(simd, table, column), load(simd, table, pitch + column), load(simd, table, 2 * pitch + column));
+            let mean = load(simd, table, column);
+            let gain = load(simd, table, pitch + column);
+            let offset = load(simd, table, 2 * pitch + column);
             map(
                 simd,
                 pitch,
@@ -45,12 +49,15 @@ pub fn apply<S: Simd>(simd: S, shape: Shape, relu: bool, add_skip: bool, reads: 
 
 #[simd]
 pub fn apply_grad<S: Simd>(simd: S, shape: Shape, above: &[f32], slopes: &[f32], values: &mut [f32]) {
-    let (pitch, floats) = (shape.pitch, shape.floats());
+    let pitch = shape.pitch;
+    let floats = shape.floats();
     let tables = slopes.chunks_exact(SLOPE_ROWS * pitch);
     for (values, above, table) in izip!(values.chunks_exact_mut(floats), above.chunks_exact(floats), tables) {
         for ref strip @ (column, _) in strips(simd, shape.pixels(), pitch) {
-            let (mean, gain) = (load(simd, table, column), load(simd, table, pitch + column));
-            let (slope, level) = (load(simd, table, 2 * pitch + column), load(simd, table, 3 * pitch + column));
+            let mean = load(simd, table, column);
+            let gain = load(simd, table, pitch + column);
+            let slope = load(simd, table, 2 * pitch + column);
+            let level = load(simd, table, 3 * pitch + column);
             map(
                 simd,
                 pitch,

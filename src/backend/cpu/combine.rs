@@ -17,7 +17,8 @@ use crate::{
 
 #[simd]
 pub fn combine<S: Simd>(simd: S, normalize: &Normalize, reads: [&[f32]; 2], writes: [&mut [f32]; 3]) {
-    let ([moments, parameters], [estimates, work, coefficients]) = (reads, writes);
+    let [moments, parameters] = reads;
+    let [estimates, work, coefficients] = writes;
     let grid = Grid::new(simd, normalize.shape, moments);
     if normalize.description.tracking != Tracking::Off {
         track(grid, normalize, moments, estimates);
@@ -37,7 +38,8 @@ pub fn combine<S: Simd>(simd: S, normalize: &Normalize, reads: [&[f32]; 2], writ
     }
     for (column, samples) in grid.strips() {
         for sample in samples {
-            let (gain, offset) = (grid.get(work, GAIN, sample, column), grid.get(work, OFFSET, sample, column));
+            let gain = grid.get(work, GAIN, sample, column);
+            let offset = grid.get(work, OFFSET, sample, column);
             grid.set_rows::<COEFFICIENT_ROWS>(
                 coefficients,
                 sample,
@@ -50,11 +52,14 @@ pub fn combine<S: Simd>(simd: S, normalize: &Normalize, reads: [&[f32]; 2], writ
 
 #[inline(always)]
 fn track<S: Simd>(grid: Grid<S>, normalize: &Normalize, moments: &[f32], estimates: &mut [f32]) {
-    let (simd, pitch, tracking) = (grid.simd, grid.shape.pitch, normalize.description.tracking);
+    let simd = grid.simd;
+    let pitch = grid.shape.pitch;
+    let tracking = normalize.description.tracking;
     let count = grid.samples as f32 * grid.shape.pixels() as f32;
     let correction = if tracking == Tracking::Unbiased { count / (count - 1.0).max(1.0) } else { 1.0 };
     for column in grid.columns() {
-        let (old_mean, old_variance) = (load(simd, estimates, column), load(simd, estimates, pitch + column));
+        let old_mean = load(simd, estimates, column);
+        let old_variance = load(simd, estimates, pitch + column);
         let mean = mean_of(
             simd,
             0..grid.samples,
@@ -67,8 +72,9 @@ fn track<S: Simd>(grid: Grid<S>, normalize: &Normalize, moments: &[f32], estimat
             let deviation = grid.mean(moments, sample, column) - centre;
             spread += deviation.mul_add(deviation, grid.variance(moments, sample, column));
         }
-        let (variance, new, old) =
-            (spread * (correction / grid.samples as f32), normalize.stat_momentum, 1.0 - normalize.stat_momentum);
+        let variance = spread * (correction / grid.samples as f32);
+        let new = normalize.stat_momentum;
+        let old = 1.0 - normalize.stat_momentum;
         store(simd, estimates, column, mean * new + old_mean * old);
         store(simd, estimates, pitch + column, variance * new + old_variance * old);
     }
@@ -84,11 +90,12 @@ fn measure_pool<S: Simd>(
     estimates: &[f32],
     work: &mut [f32],
 ) {
-    let (source, (deviations, variances)) = (view.transform.pools[pool].source, view.pool_tables(pool));
+    let source = view.transform.pools[pool].source;
+    let (deviations, variances) = view.pool_tables(pool);
     if source == Source::Estimates {
         for (column, samples) in grid.strips() {
-            let (mean, variance) =
-                (load(grid.simd, estimates, column), load(grid.simd, estimates, grid.shape.pitch + column));
+            let mean = load(grid.simd, estimates, column);
+            let variance = load(grid.simd, estimates, grid.shape.pitch + column);
             for sample in samples {
                 grid.set(work, deviations, sample, column, grid.get(work, OFFSET, sample, column) - mean);
                 grid.set(work, variances, sample, column, variance);
@@ -101,7 +108,8 @@ fn measure_pool<S: Simd>(
     }
     for (column, samples) in grid.strips() {
         for sample in samples {
-            let (gain, offset) = (grid.get(work, GAIN, sample, column), grid.get(work, OFFSET, sample, column));
+            let gain = grid.get(work, GAIN, sample, column);
+            let offset = grid.get(work, OFFSET, sample, column);
             let deviation =
                 if view.transform.centred { offset - grid.get(work, deviations, sample, column) } else { offset };
             grid.set(work, deviations, sample, column, deviation);
@@ -119,16 +127,20 @@ fn measure_pool<S: Simd>(
 
 #[inline(always)]
 fn mix_pools<S: Simd>(grid: Grid<S>, view: &TransformView<'_>, eps: f32, work: &mut [f32]) {
-    let (simd, pools) = (grid.simd, view.transform.pools.len());
-    let (zero, one) = (splat(simd, 0.0), splat(simd, 1.0));
+    let simd = grid.simd;
+    let pools = view.transform.pools.len();
+    let zero = splat(simd, 0.0);
+    let one = splat(simd, 1.0);
     for (column, samples) in grid.strips() {
-        let (scale, shift) = (view.affine_row(simd, 0, column), view.affine_row(simd, 1, column));
+        let scale = view.affine_row(simd, 0, column);
+        let shift = view.affine_row(simd, 1, column);
         let mut weights = [(zero, zero); Transform::MOST_POOLS];
         for (pool, weight) in weights[..pools].iter_mut().enumerate() {
             *weight = view.weights(simd, pool, column);
         }
         for sample in samples {
-            let (mut deviation, mut variance) = (zero, splat(simd, eps));
+            let mut deviation = zero;
+            let mut variance = splat(simd, eps);
             for (pool, (in_mean, in_variance)) in weights[..pools].iter().enumerate() {
                 let (deviations, variances) = view.pool_tables(pool);
                 deviation += *in_mean * grid.get(work, deviations, sample, column);

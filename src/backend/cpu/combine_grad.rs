@@ -18,7 +18,8 @@ use crate::{
 
 #[simd]
 pub fn combine_grad<S: Simd>(simd: S, normalize: &Normalize, reads: [&[f32]; 4], writes: [&mut [f32]; 3]) {
-    let ([moments, sums, parameters, coefficients], [work, slopes, gradients]) = (reads, writes);
+    let [moments, sums, parameters, coefficients] = reads;
+    let [work, slopes, gradients] = writes;
     let grid = Grid::new(simd, normalize.shape, moments);
     gradients.fill(0.0);
     for (column, samples) in grid.strips() {
@@ -57,12 +58,14 @@ pub fn combine_grad<S: Simd>(simd: S, normalize: &Normalize, reads: [&[f32]; 4],
 
 #[inline(always)]
 fn through_affine<S: Simd>(grid: Grid<S>, view: &TransformView<'_>, work: &mut [f32], gradients: &mut [f32]) {
-    let (simd, span) = (grid.simd, view.transform.affine_span());
+    let simd = grid.simd;
+    let span = view.transform.affine_span();
     for (column, samples) in grid.strips() {
-        let (scale, mut totals) = (view.affine_row(simd, 0, column), [splat(simd, 0.0); 2]);
+        let scale = view.affine_row(simd, 0, column);
+        let mut totals = [splat(simd, 0.0); 2];
         for sample in samples {
-            let (gain_grad, offset_grad) =
-                (grid.get(work, GAIN, sample, column), grid.get(work, OFFSET, sample, column));
+            let gain_grad = grid.get(work, GAIN, sample, column);
+            let offset_grad = grid.get(work, OFFSET, sample, column);
             let reciprocal = grid.get(work, view.tables + TRANSFORM_RECIPROCAL, sample, column);
             let along = gain_grad * grid.get(work, view.tables + TRANSFORM_GAIN, sample, column)
                 + offset_grad * grid.get(work, view.tables + TRANSFORM_DEVIATION, sample, column);

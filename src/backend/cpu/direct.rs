@@ -48,7 +48,8 @@ impl Direct {
     }
 
     pub fn backward(conv: Conv, chunk: usize, lanes: usize) -> Self {
-        let (stride, margin) = (conv.stride, conv.kernel / 2);
+        let stride = conv.stride;
+        let margin = conv.kernel / 2;
         // Input position `stride * j + phase` meets mirrored tap t at output `j + (phase + t - margin) / stride`.
         let walk = |side: usize, phase: usize| {
             let reach = |tap: usize| phase + tap + margin * (stride - 1);
@@ -65,7 +66,8 @@ impl Direct {
 
     fn new(conv: Conv, [downs, acrosses]: [Vec<Walk>; 2], chunk: usize, lanes: usize) -> Self {
         let margin = conv.kernel / 2;
-        let (source, target) = (framed(conv.input, margin), conv.output);
+        let source = framed(conv.input, margin);
+        let target = conv.output;
         let at = |shape: Shape, sample: usize, y: usize, x: usize| {
             sample * shape.floats() + (y * shape.width + x) * shape.pitch
         };
@@ -95,12 +97,15 @@ impl Direct {
 
     /// The images with their margin of zeros.
     fn framed_source<'a>(&self, images: &'a [f32], scratch: &'a mut Aligned) -> &'a [f32] {
-        let (shape, margin, frame) = (self.source, self.margin, framed(self.source, self.margin));
+        let shape = self.source;
+        let margin = self.margin;
+        let frame = framed(self.source, self.margin);
         if margin == 0 {
             return images;
         }
-        let (copy, row, mut end) =
-            (scratch.first(images.len() / shape.floats() * frame.floats()), shape.width * shape.pitch, 0);
+        let copy = scratch.first(images.len() / shape.floats() * frame.floats());
+        let row = shape.width * shape.pitch;
+        let mut end = 0;
         for (sample, image) in images.chunks_exact(shape.floats()).enumerate() {
             for (y, values) in image.chunks_exact(row).enumerate() {
                 let start = sample * frame.floats() + ((y + margin) * frame.width + margin) * frame.pitch;
@@ -146,7 +151,8 @@ impl Direct {
         partial: &mut [f32],
         scratch: &mut Scratch,
     ) {
-        let (samples, phase) = (input.len() / self.source.floats(), &self.phases[0]);
+        let samples = input.len() / self.source.floats();
+        let phase = &self.phases[0];
         let input = self.framed_source(input, &mut scratch[0]);
         let steps = phase.pixels.first(samples * phase.pixels_per_sample);
         for (columns, patch) in &phase.patches {

@@ -23,7 +23,8 @@ pub fn dropout<S: Simd>(
     controls: &[f32],
     values: &mut [f32],
 ) {
-    let (key, scale) = (mix(mix(controls[DROPOUT_KEY] as u32) ^ salt), 1.0 / (1.0 - rate));
+    let key = mix(mix(controls[DROPOUT_KEY] as u32) ^ salt);
+    let scale = 1.0 / (1.0 - rate);
     for (pixel, values) in (first_sample * shape.pixels()..).zip(values.chunks_exact_mut(shape.pitch)) {
         let first = (pixel * shape.channels) as u32;
         for (channel, value) in values.iter_mut().enumerate() {

@@ -15,8 +15,10 @@ use crate::net::{Conv, layout::WS_EPS};
 /// The mean and the scale s of a vector of filters.
 #[inline(always)]
 fn statistics<S: Simd>(simd: S, conv: &Conv, weights: &[f32], column: usize) -> (Vector<S>, Vector<S>) {
-    let (count, rows) = (conv.fan_in() as f32, weights.chunks_exact(conv.output.pitch));
-    let (mut sum, mut squares) = (splat(simd, 0.0), splat(simd, 0.0));
+    let count = conv.fan_in() as f32;
+    let rows = weights.chunks_exact(conv.output.pitch);
+    let mut sum = splat(simd, 0.0);
+    let mut squares = splat(simd, 0.0);
     for row in rows.clone() {
         sum += load(simd, row, column);
     }
@@ -31,9 +33,12 @@ fn statistics<S: Simd>(simd: S, conv: &Conv, weights: &[f32], column: usize) -> 
 /// Calls `visit` with the stored and the dense offset of each run of weights that is contiguous in both, and its length.
 #[inline(always)]
 fn for_each_run(conv: &Conv, mut visit: impl FnMut(usize, usize, usize)) {
-    let (pitch, inputs, outputs) = (conv.output.pitch, conv.group_inputs(), conv.group_outputs());
+    let pitch = conv.output.pitch;
+    let inputs = conv.group_inputs();
+    let outputs = conv.group_outputs();
     for tap in 0..conv.taps() {
-        let (stored, dense) = (tap * inputs * pitch, tap * conv.tap_floats());
+        let stored = tap * inputs * pitch;
+        let dense = tap * conv.tap_floats();
         if conv.groups == 1 {
             visit(stored, dense, inputs * pitch);
             continue;
@@ -93,7 +98,9 @@ fn standardize_into<'a, S: Simd>(simd: S, conv: &Conv, weights: &[f32], standard
 #[expect(clippy::needless_range_loop, reason = "fixed bounds unroll into registers")]
 fn mirror<S: Simd>(simd: S, conv: &Conv, taps: &[f32], mirrored: &mut [f32]) {
     const MOST_LANES: usize = 16;
-    let (lanes, inputs, outputs) = (lanes_of(simd), conv.input.pitch, conv.output.pitch);
+    let lanes = lanes_of(simd);
+    let inputs = conv.input.pitch;
+    let outputs = conv.output.pitch;
     for (tap, target) in taps.chunks_exact(conv.tap_floats()).rev().zip(mirrored.chunks_exact_mut(conv.tap_floats())) {
         for input in columns(simd, inputs) {
             for output in columns(simd, outputs) {
@@ -139,15 +146,18 @@ pub fn filter_grad<S: Simd>(
             }
         },
     );
-    let (pitch, count) = (conv.output.pitch, conv.fan_in() as f32);
+    let pitch = conv.output.pitch;
+    let count = conv.fan_in() as f32;
     for column in columns(simd, if standardize { pitch } else { 0 }) {
         let (mean, scale) = statistics(simd, conv, weights, column);
-        let (mut sum, mut along) = (splat(simd, 0.0), splat(simd, 0.0));
+        let mut sum = splat(simd, 0.0);
+        let mut along = splat(simd, 0.0);
         for (row, gradient) in weights.chunks_exact(pitch).zip(gradients.chunks_exact(pitch)) {
             sum += load(simd, gradient, column);
             along += load(simd, gradient, column) * (load(simd, row, column) - mean);
         }
-        let (average, slope) = (sum / count, along * scale * scale / (count - 1.0));
+        let average = sum / count;
+        let slope = along * scale * scale / (count - 1.0);
         for (row, gradient) in weights.chunks_exact(pitch).zip(gradients.chunks_exact_mut(pitch)) {
             let projected = load(simd, gradient, column) - average - (load(simd, row, column) - mean) * slope;
             store(simd, gradient, column, projected * scale);

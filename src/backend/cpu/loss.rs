@@ -19,7 +19,8 @@ fn add_scaled(target: &mut [f32], source: &[f32], factor: f32) {
 /// `batch` counts all the samples of the pass, of which these may be a chunk.
 #[simd]
 pub fn loss<S: Simd>(_simd: S, head: Head, batch: usize, reads: [&[f32]; 3], writes: [&mut [f32]; 2]) {
-    let ([moments, parameters, labels], [scores, logit_gradients]) = (reads, writes);
+    let [moments, parameters, labels] = reads;
+    let [scores, logit_gradients] = writes;
     let (weights, biases) = parameters.split_at(head.features.channels * head.classes);
     let features = moments.chunks_exact(MOMENT_ROWS * head.features.pitch);
     for (features, label, score, logits) in
@@ -31,7 +32,8 @@ pub fn loss<S: Simd>(_simd: S, head: Head, batch: usize, reads: [&[f32]; 3], wri
             add_scaled(logits, row, *feature);
         }
         let best = (0..head.classes).fold(0, |best, class| if logits[class] > logits[best] { class } else { best });
-        let (highest, chosen) = (logits[best], logits[label]);
+        let highest = logits[best];
+        let chosen = logits[label];
         logits.iter_mut().for_each(|logit| *logit = (*logit - highest).exp());
         let total: f32 = logits.iter().sum();
         score[0] = total.ln() + (highest - chosen);

@@ -54,7 +54,8 @@ pub struct Product<'a> {
 
 #[simd]
 pub fn multiply<S: Simd>(simd: S, product: &Product<'_>, a: &[f32], b: &[f32], c: &mut [f32]) {
-    let (lanes, columns) = (lanes_of(simd), &product.columns);
+    let lanes = lanes_of(simd);
+    let columns = &product.columns;
     let Some(last_row) = product.rows.0.last() else { return };
     assert!(columns.len().is_multiple_of(lanes) && last_row[1] as usize + columns.end <= c.len());
     if let Some(last_step) = product.steps.0.last() {
@@ -94,7 +95,9 @@ unsafe fn panel<S: Simd, const TALL: usize, const WIDE: usize>(
     c: &mut [f32],
 ) -> usize {
     let (tiles, rest) = product.rows.0.as_chunks::<TALL>();
-    let (a, b, c) = (a.as_ptr(), b.as_ptr().wrapping_add(column), c.as_mut_ptr().wrapping_add(column));
+    let a = a.as_ptr();
+    let b = b.as_ptr().wrapping_add(column);
+    let c = c.as_mut_ptr().wrapping_add(column);
     // SAFETY: as the caller promises.
     unsafe {
         for rows in tiles {

@@ -47,7 +47,8 @@ pub fn for_each<S: Simd, const N: usize>(
     let lanes = lanes_of(simd);
     assert!(column + lanes <= pitch && sources.iter().all(|source| pixels.end * pitch <= source.len()));
     for pixel in pixels.clone() {
-        let (at, mut vectors) = (pixel * pitch + column, [Vector::<S>::splat(simd, 0.0); N]);
+        let at = pixel * pitch + column;
+        let mut vectors = [Vector::<S>::splat(simd, 0.0); N];
         for index in 0..N {
             // SAFETY: the assertion bounds the last pixel.
             vectors[index] = Vector::<S>::from_slice(simd, unsafe { sources[index].get_unchecked(at..at + lanes) });

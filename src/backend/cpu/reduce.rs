@@ -25,13 +25,15 @@ fn clear<S: Simd>(simd: S, table: &mut [f32]) {
 /// offset cannot swallow a small spread and a constant plane has a variance of exactly 0.
 #[simd]
 pub fn reduce<S: Simd>(simd: S, shape: Shape, values: &[f32], moments: &mut [f32]) {
-    let (pitch, share) = (shape.pitch, 1.0 / shape.pixels() as f32);
+    let pitch = shape.pitch;
+    let share = 1.0 / shape.pixels() as f32;
     clear(simd, moments);
     for (image, moments) in values.chunks_exact(shape.floats()).zip(moments.chunks_exact_mut(MOMENT_ROWS * pitch)) {
         let (means, variances) = moments.split_at_mut(pitch);
         for ref strip @ (column, _) in strips(simd, shape.pixels(), pitch) {
             // Two sums take turns, so that neither waits on its last addition.
-            let (first, mut sums) = (load(simd, image, column), [splat(simd, 0.0); 2]);
+            let first = load(simd, image, column);
+            let mut sums = [splat(simd, 0.0); 2];
             for_each(
                 simd,
                 pitch,
@@ -46,7 +48,8 @@ pub fn reduce<S: Simd>(simd: S, shape: Shape, values: &[f32], moments: &mut [f32
             store(simd, means, column, load(simd, means, column).mul_add(share, load(simd, image, column)));
         }
         for ref strip @ (column, _) in strips(simd, shape.pixels(), pitch) {
-            let (mean, mut sums) = (load(simd, means, column), [splat(simd, 0.0); 2]);
+            let mean = load(simd, means, column);
+            let mut sums = [splat(simd, 0.0); 2];
             for_each(
                 simd,
                 pitch,
@@ -62,7 +65,9 @@ pub fn reduce<S: Simd>(simd: S, shape: Shape, values: &[f32], moments: &mut [f32
 
 #[simd]
 pub fn firing<S: Simd>(simd: S, shape: Shape, output: &[f32], counts: &mut [f32]) {
-    let (pitch, zero, one) = (shape.pitch, splat(simd, 0.0), splat(simd, 1.0));
+    let pitch = shape.pitch;
+    let zero = splat(simd, 0.0);
+    let one = splat(simd, 1.0);
     clear(simd, counts);
     for (image, counts) in output.chunks_exact(shape.floats()).zip(counts.chunks_exact_mut(pitch)) {
         for ref strip @ (column, _) in strips(simd, shape.pixels(), pitch) {
@@ -89,14 +94,19 @@ pub fn reduce_grad<S: Simd>(
     gradient: &mut [f32],
     sums: &mut [f32],
 ) {
-    let ([values, moments, output], pitch, floats, zero) = (reads, shape.pitch, shape.floats(), splat(simd, 0.0));
+    let [values, moments, output] = reads;
+    let pitch = shape.pitch;
+    let floats = shape.floats();
+    let zero = splat(simd, 0.0);
     clear(simd, sums);
     let tables = moments.chunks_exact(MOMENT_ROWS * pitch).zip(sums.chunks_exact_mut(SUM_ROWS * pitch));
     for (values, output, gradient, (means, sums)) in
         izip!(values.chunks_exact(floats), output.chunks_exact(floats), gradient.chunks_exact_mut(floats), tables)
     {
         for ref strip @ (column, _) in strips(simd, shape.pixels(), pitch) {
-            let (mean, mut plain, mut weighted) = (load(simd, means, column), zero, zero);
+            let mean = load(simd, means, column);
+            let mut plain = zero;
+            let mut weighted = zero;
             map(
                 simd,
                 pitch,

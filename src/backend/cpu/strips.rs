@@ -31,7 +31,8 @@ impl Iterator for Strips {
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         if self.column == self.pitch {
-            (self.column, self.row) = (0, self.row + BLOCK_ROWS);
+            self.column = 0;
+            self.row += BLOCK_ROWS;
         }
         self.column += self.lanes;
         (self.row < self.rows).then(|| (self.column - self.lanes, self.row..self.rows.min(self.row + BLOCK_ROWS)))

@@ -34,8 +34,8 @@ pub fn summarize<S: Simd>(simd: S, normalize: &Normalize, reads: [&[f32]; 3], su
             },
         );
         for sample in 0..grid.samples {
-            let (deviation, variance) =
-                (grid.mean(moments, sample, column) - mean, grid.variance(moments, sample, column));
+            let deviation = grid.mean(moments, sample, column) - mean;
+            let variance = grid.variance(moments, sample, column);
             let reciprocal = grid.get(work, last + TRANSFORM_RECIPROCAL, sample, column);
             let z_gain = reciprocal * grid.get(work, last + TRANSFORM_GAIN, sample, column);
             let z_deviation = reciprocal * grid.get(work, last + TRANSFORM_DEVIATION, sample, column) - z_mean;
@@ -53,7 +53,9 @@ pub fn summarize<S: Simd>(simd: S, normalize: &Normalize, reads: [&[f32]; 3], su
         for row in &mut rows {
             *row /= samples;
         }
-        (rows[INPUT_MEAN], rows[Z_MEAN], rows[FIRING]) = (mean, z_mean, rows[FIRING] / grid.shape.pixels() as f32);
+        rows[INPUT_MEAN] = mean;
+        rows[Z_MEAN] = z_mean;
+        rows[FIRING] /= grid.shape.pixels() as f32;
         for (row, value) in rows.into_iter().enumerate() {
             store(simd, summary, row * grid.shape.pitch + column, value);
         }

@@ -106,12 +106,11 @@ impl<S: Simd> Grid<S> {
 
     #[inline(always)]
     fn average_samples<const ABOUT_FIRST: bool>(self, work: &mut [f32], samples: Range<usize>, from: usize, to: usize) {
-        let (simd, pitch) = (self.simd, self.shape.pitch);
+        let simd = self.simd;
+        let pitch = self.shape.pitch;
         for column in self.columns() {
-            let (origin, mut sum) = (
-                if ABOUT_FIRST { self.get(work, from, samples.start, column) } else { splat(simd, 0.0) },
-                splat(simd, 0.0),
-            );
+            let origin = if ABOUT_FIRST { self.get(work, from, samples.start, column) } else { splat(simd, 0.0) };
+            let mut sum = splat(simd, 0.0);
             for_each(
                 simd,
                 pitch,
@@ -139,9 +138,11 @@ impl<S: Simd> Grid<S> {
 
     #[inline(always)]
     fn average_groups<const ABOUT_FIRST: bool>(self, work: &mut [f32], size: usize, from: usize, to: usize) {
-        let (Shape { channels, pitch, .. }, share) = (self.shape, 1.0 / size as f32);
+        let Shape { channels, pitch, .. } = self.shape;
+        let share = 1.0 / size as f32;
         for sample in 0..self.samples {
-            let (source, target) = (self.at(from, sample, 0), self.at(to, sample, 0));
+            let source = self.at(from, sample, 0);
+            let target = self.at(to, sample, 0);
             for start in (0..channels / size).map(|group| group * size) {
                 let (quads, rest) = work[source + start..][..size].as_chunks::<4>();
                 let origin = if ABOUT_FIRST { work[source + start] } else { 0.0 };
@@ -164,7 +165,8 @@ impl<S: Simd> Grid<S> {
 /// The mean is summed about the first value, so that equal values give exactly that value.
 #[inline(always)]
 pub fn mean_of<S: Simd>(simd: S, samples: Range<usize>, value: impl Fn(usize) -> Vector<S>) -> Vector<S> {
-    let (first, mut sum) = (value(samples.start), splat(simd, 0.0));
+    let first = value(samples.start);
+    let mut sum = splat(simd, 0.0);
     for sample in samples.clone() {
         sum += value(sample) - first;
     }
@@ -186,7 +188,8 @@ pub struct TransformView<'a> {
 
 impl<'a> TransformView<'a> {
     pub fn new(normalize: &'a Normalize, index: usize, parameters: &'a [f32]) -> Self {
-        let (transform, shape) = (&normalize.description.transforms[index], normalize.shape);
+        let transform = &normalize.description.transforms[index];
+        let shape = normalize.shape;
         let mut mix = [[1.0; Transform::MOST_POOLS]; 2];
         for (moment, weights) in mix.iter_mut().enumerate().filter(|_| transform.switched) {
             let weights = &mut weights[..transform.pools.len()];

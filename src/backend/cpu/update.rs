@@ -25,9 +25,12 @@ pub fn accumulate<S: Simd>(simd: S, weight: f32, gradients: &[f32], controls: &[
 
 #[simd]
 pub fn update<S: Simd>(simd: S, rule: Rule, reads: [&[f32]; 4], writes: [&mut [f32]; 3]) {
-    let ([gradients, rates, tensors, controls], [values, first_moments, second_moments]) = (reads, writes);
+    let [gradients, rates, tensors, controls] = reads;
+    let [values, first_moments, second_moments] = writes;
     for at in columns(simd, values.len()) {
-        let (value, rate, old_first) = (load(simd, values, at), load(simd, rates, at), load(simd, first_moments, at));
+        let value = load(simd, values, at);
+        let rate = load(simd, rates, at);
+        let old_first = load(simd, first_moments, at);
         // A frozen value keeps its moments too, as in PyTorch when it has no gradient.
         let learns = rate.simd_gt(0.0);
         let gradient = value.mul_add(rule.weight_decay, load(simd, gradients, at));

@@ -60,7 +60,8 @@ impl Winograd {
     /// A tile and `margin` pixels around it, among images of this shape.
     #[inline(always)]
     fn locate(&self, tile: usize, shape: Shape, margin: usize) -> Square {
-        let (sample, (y, x)) = (tile / self.corners.len(), self.corners[tile % self.corners.len()]);
+        let sample = tile / self.corners.len();
+        let (y, x) = self.corners[tile % self.corners.len()];
         let inside = |corner: usize, side: usize| {
             [margin.saturating_sub(corner), (TILE + 2 * margin).min(side + margin - corner)]
         };
@@ -83,9 +84,10 @@ impl Winograd {
         add: bool,
         scratch: &mut Scratch,
     ) {
-        let (conv, [spectra, products, _]) = (self.conv, scratch);
-        let (spectra, products) =
-            (spectra.first(GROUP * tile_floats(conv.input)), products.first(GROUP * tile_floats(conv.output)));
+        let conv = self.conv;
+        let [spectra, products, _] = scratch;
+        let spectra = spectra.first(GROUP * tile_floats(conv.input));
+        let products = products.first(GROUP * tile_floats(conv.output));
         for group in self.groups(input) {
             spread::<S, transforms::Input, 6>(simd, self, &group, input, conv.input, spectra);
             let product = Product {
@@ -115,7 +117,8 @@ impl Winograd {
         partial: &mut [f32],
         scratch: &mut Scratch,
     ) {
-        let (conv, [spectra, gradient_spectra, block]) = (self.conv, scratch);
+        let conv = self.conv;
+        let [spectra, gradient_spectra, block] = scratch;
         let spectra = spectra.first(GROUP * tile_floats(conv.input));
         let gradient_spectra = gradient_spectra.first(GROUP * tile_floats(conv.output));
         let block = block.first(POINTS * BLOCK_FLOATS);
@@ -124,8 +127,8 @@ impl Winograd {
             spread::<S, transforms::OutputGrad, 4>(simd, self, &group, gradient, conv.output, gradient_spectra);
             for output in (0..conv.output.pitch).step_by(BLOCK_OUTPUTS) {
                 for input in (0..conv.input.channels).step_by(BLOCK_INPUTS) {
-                    let (inputs, outputs) =
-                        (BLOCK_INPUTS.min(conv.input.channels - input), BLOCK_OUTPUTS.min(conv.output.pitch - output));
+                    let inputs = BLOCK_INPUTS.min(conv.input.channels - input);
+                    let outputs = BLOCK_OUTPUTS.min(conv.output.pitch - output);
                     let product = Product {
                         rows: self.block_inputs.first(inputs),
                         steps: self.tiles.first(group.len()),
@@ -133,10 +136,8 @@ impl Winograd {
                         add: false,
                     };
                     for (point, sums) in block.chunks_exact_mut(BLOCK_FLOATS).enumerate() {
-                        let (a, b) = (
-                            &spectra[point * conv.input.pitch + input..],
-                            &gradient_spectra[point * conv.output.pitch + output..],
-                        );
+                        let a = &spectra[point * conv.input.pitch + input..];
+                        let b = &gradient_spectra[point * conv.output.pitch + output..];
                         multiply(simd, &product, a, b, sums);
                     }
                     gather_taps(

@@ -38,8 +38,10 @@ pub struct FilterGrad;
 impl Transform<6, 6> for Input {
     #[inline(always)]
     fn line<S: Simd>(d: [Vector<S>; 6]) -> [Vector<S>; 6] {
-        let (near_even, near_odd) = (d[2].mul_add(-FAR2, d[4]), d[1].mul_add(-FAR2, d[3]));
-        let (far_even, far_odd) = (d[2].mul_add(-NEAR2, d[4]), d[1].mul_add(-NEAR2, d[3]));
+        let near_even = d[2].mul_add(-FAR2, d[4]);
+        let near_odd = d[1].mul_add(-FAR2, d[3]);
+        let far_even = d[2].mul_add(-NEAR2, d[4]);
+        let far_odd = d[1].mul_add(-NEAR2, d[3]);
         [
             d[0].mul_add(NEAR2 * FAR2, d[2].mul_add(-NEAR2 - FAR2, d[4])),
             near_odd.mul_add(NEAR, near_even),
@@ -54,7 +56,10 @@ impl Transform<6, 6> for Input {
 impl Transform<6, 4> for Output {
     #[inline(always)]
     fn line<S: Simd>(m: [Vector<S>; 6]) -> [Vector<S>; 4] {
-        let (near_even, near_odd, far_even, far_odd) = (m[1] + m[2], m[1] - m[2], m[3] + m[4], m[3] - m[4]);
+        let near_even = m[1] + m[2];
+        let near_odd = m[1] - m[2];
+        let far_even = m[3] + m[4];
+        let far_odd = m[3] - m[4];
         [
             m[0] + near_even + far_even,
             near_odd.mul_add(NEAR, far_odd * FAR),
@@ -67,7 +72,8 @@ impl Transform<6, 4> for Output {
 impl Transform<3, 6> for Filter {
     #[inline(always)]
     fn line<S: Simd>(g: [Vector<S>; 3]) -> [Vector<S>; 6] {
-        let (near_even, far_even) = (g[2].mul_add(NEAR2, g[0]) * AT_NEAR, g[2].mul_add(FAR2, g[0]) * AT_FAR);
+        let near_even = g[2].mul_add(NEAR2, g[0]) * AT_NEAR;
+        let far_even = g[2].mul_add(FAR2, g[0]) * AT_FAR;
         [
             g[0] * AT_ZERO,
             g[1].mul_add(NEAR * AT_NEAR, near_even),
@@ -82,8 +88,10 @@ impl Transform<3, 6> for Filter {
 impl Transform<4, 6> for OutputGrad {
     #[inline(always)]
     fn line<S: Simd>(y: [Vector<S>; 4]) -> [Vector<S>; 6] {
-        let (near_even, near_odd) = (y[2].mul_add(NEAR2, y[0]), y[3].mul_add(NEAR2, y[1]));
-        let (far_even, far_odd) = (y[2].mul_add(FAR2, y[0]), y[3].mul_add(FAR2, y[1]));
+        let near_even = y[2].mul_add(NEAR2, y[0]);
+        let near_odd = y[3].mul_add(NEAR2, y[1]);
+        let far_even = y[2].mul_add(FAR2, y[0]);
+        let far_odd = y[3].mul_add(FAR2, y[1]);
         [
             y[0],
             near_odd.mul_add(NEAR, near_even),
@@ -98,7 +106,8 @@ impl Transform<4, 6> for OutputGrad {
 impl Transform<6, 3> for FilterGrad {
     #[inline(always)]
     fn line<S: Simd>(u: [Vector<S>; 6]) -> [Vector<S>; 3] {
-        let (near_even, far_even) = ((u[1] + u[2]) * AT_NEAR, (u[3] + u[4]) * AT_FAR);
+        let near_even = (u[1] + u[2]) * AT_NEAR;
+        let far_even = (u[3] + u[4]) * AT_FAR;
         [
             u[0].mul_add(AT_ZERO, near_even + far_even),
             (u[1] - u[2]).mul_add(NEAR * AT_NEAR, (u[3] - u[4]) * (FAR * AT_FAR)),

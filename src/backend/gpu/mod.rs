@@ -67,7 +67,8 @@ impl Gpu {
             adapter.request_device(&descriptor).await.map_err(|error| anyhow!("{error}; {ADVICE}"))?;
 
         let fault = Arc::new(OnceLock::new());
-        let (on_error, on_loss) = (fault.clone(), fault.clone());
+        let on_error = fault.clone();
+        let on_loss = fault.clone();
         device.on_uncaptured_error(Arc::new(move |error| _ = on_error.set(error.to_string())));
         device.set_device_lost_callback(move |_, message| _ = on_loss.set(format!("the device was lost ({message})")));
         let scope = device.push_error_scope(wgpu::ErrorFilter::Validation);

@@ -47,7 +47,8 @@ fn bytes(floats: usize) -> u64 {
 
 impl Gpu {
     fn buffer(&self, floats: usize, usage: BufferUsages) -> wgpu::Buffer {
-        let (size, usage) = (bytes(floats.max(1)), usage | BufferUsages::COPY_DST);
+        let size = bytes(floats.max(1));
+        let usage = usage | BufferUsages::COPY_DST;
         self.device.create_buffer(&wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false })
     }
 
@@ -93,7 +94,8 @@ impl Session {
         let buffers: Vec<_> =
             buffer_sizes.iter().map(|len| gpu.buffer(*len, BufferUsages::STORAGE | BufferUsages::COPY_SRC)).collect();
         let programs = programs.iter().map(|ops| gpu.calls(ops, &buffers)).collect();
-        let (presentation, readback) = (gpu.buffer(0, BufferUsages::COPY_SRC), gpu.buffer(0, BufferUsages::MAP_READ));
+        let presentation = gpu.buffer(0, BufferUsages::COPY_SRC);
+        let readback = gpu.buffer(0, BufferUsages::MAP_READ);
         Self { gpu, buffers, programs, jobs: Vec::new(), uploads: Vec::new(), read_floats: 0, presentation, readback }
     }
 
@@ -134,7 +136,8 @@ impl Session {
         // WebGPU may report an uncaptured error after the readback, or never. A buffer that could not be allocated shows here too.
         let scope = self.gpu.device.push_error_scope(wgpu::ErrorFilter::Validation);
         self.submit();
-        let (refusal, floats) = (scope.pop(), std::mem::take(&mut self.read_floats));
+        let refusal = scope.pop();
+        let floats = std::mem::take(&mut self.read_floats);
         let (done, mapped) = oneshot::channel();
         let range = ..bytes(floats.max(1));
         self.readback.map_async(wgpu::MapMode::Read, range, move |result| _ = done.send(result));

@@ -45,7 +45,8 @@ pub fn unpack(mut files: Files) -> Result<Files> {
 
 /// Puts the arrays of each `.npz` in its place. One that was saved without a name takes its file's.
 pub fn unpack_arrays(mut files: Files) -> Result<Files> {
-    let (packed, mut archives) = (files.named(|name| name.ends_with(".npz")), Vec::new());
+    let packed = files.named(|name| name.ends_with(".npz"));
+    let mut archives = Vec::new();
     let others = files.entries.iter().cloned().enumerate().filter(|(index, _)| !packed.contains(index));
     let mut members = others.map(|(index, entry)| (entry, (None, index))).collect_vec();
     for place in packed {
@@ -90,7 +91,8 @@ fn zip(source: Box<dyn Source>) -> Result<Files> {
         check_unique(names.iter().map(String::as_str))?;
         archive = ZipArchive::new(source)?;
     }
-    let (mut entries, mut places) = (Vec::new(), Vec::new());
+    let mut entries = Vec::new();
+    let mut places = Vec::new();
     for place in 0..archive.len() {
         let file = archive.by_index_data(place).context(DAMAGED)?;
         if !file.is_dir() {
@@ -109,7 +111,8 @@ fn zip(source: Box<dyn Source>) -> Result<Files> {
 
 /// Every name in a zip's directory. The library lists only the last of those that are alike.
 fn zip_names(source: &mut impl Source, directory: u64) -> Result<Vec<String>> {
-    let (mut names, mut header) = (Vec::new(), [0; 46]);
+    let mut names = Vec::new();
+    let mut header = [0; 46];
     source.seek(SeekFrom::Start(directory))?;
     while source.read_exact(&mut header).is_ok() && header.starts_with(b"PK\x01\x02") {
         let [name, extra, comment] =
@@ -134,14 +137,17 @@ fn check_unique<'a>(paths: impl Iterator<Item = &'a str>) -> Result<()> {
 
 /// A tar file can only be read from start to end, so its files are kept in memory.
 fn tar(stream: impl Read) -> Result<Files> {
-    let (mut files, mut links, mut total) = (Vec::<(String, Vec<u8>)>::new(), Vec::new(), 0.0);
+    let mut files = Vec::<(String, Vec<u8>)>::new();
+    let mut links = Vec::new();
+    let mut total = 0.0;
     for entry in tar::Archive::new(stream).entries()? {
         let entry = entry?;
         total += entry.size() as f64;
         check_size(total, "it unpacks to more than")?;
         check_count(files.len() + 1)?;
-        let (path, size, kind) =
-            (String::from_utf8_lossy(&entry.path_bytes()).into_owned(), entry.size(), entry.header().entry_type());
+        let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
+        let size = entry.size();
+        let kind = entry.header().entry_type();
         if let Some(target) = entry.link_name_bytes().filter(|_| kind.is_hard_link() || kind.is_symlink()) {
             let target = String::from_utf8_lossy(&target);
             links.push((

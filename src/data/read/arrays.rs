@@ -59,7 +59,8 @@ fn part(files: &mut Files, pairs: &[[String; 2]], notes: &mut Vec<String>) -> Re
     };
     let pixels = array(files, places[0], |file| read_pixels(file, notes)).with_context(|| format!("`{x}`"))?;
     let labels = array(files, places[1], read_labels).with_context(|| format!("`{y}`"))?;
-    let (images, count) = (pixels.dim().0, labels.len());
+    let images = pixels.dim().0;
+    let count = labels.len();
     ensure!(images == count, "`{x}` has {images} images but `{y}` has {count} labels");
     Ok(Some(Part { pixels, labels }))
 }

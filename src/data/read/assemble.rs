@@ -78,7 +78,8 @@ pub fn dataset(Found { train, mut test, names, mut notes }: Found) -> Result<Dat
         notes.push("The images came sorted by class, and were interleaved.".to_owned());
     }
     let named = |class: String| class.parse().ok().and_then(|index: usize| names.get(index).cloned()).unwrap_or(class);
-    let (classes, trained) = (classes.into_iter().map(named).collect_vec(), train.labels.iter().counts());
+    let classes = classes.into_iter().map(named).collect_vec();
+    let trained = train.labels.iter().counts();
     let untrained =
         (0..classes.len()).filter(|class| !trained.contains_key(class)).map(|class| &*classes[class]).collect_vec();
     notes
@@ -117,7 +118,8 @@ fn stratified_split(all: &Images) -> Result<(Images, Images)> {
 /// Deals sorted classes out in proportion, starting with one of each.
 fn interleave(images: &mut Images) -> bool {
     let classes = images.by_class();
-    let (count, stretches) = (images.labels.len(), images.labels.iter().dedup().count());
+    let count = images.labels.len();
+    let stretches = images.labels.iter().dedup().count();
     // A few strays do not make it shuffled: a shuffle would change class about this often.
     let shuffled =
         count as f64 - classes.iter().map(|(_, members)| (members.len() as f64).powi(2)).sum::<f64>() / count as f64;

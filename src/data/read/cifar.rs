@@ -48,7 +48,8 @@ pub fn read(files: &mut Files) -> Result<Found> {
     let forms = FORMS.iter().filter(|form| !files.named(form.is_train).is_empty()).collect_vec();
     ensure!(!forms.is_empty(), "this is CIFAR's Python version, which is pickled; download its binary version");
     ensure!(forms.len() == 1, "it holds both CIFAR-10 and CIFAR-100; give the folder of one");
-    let (form, batches) = (forms[0], files.named(forms[0].is_train));
+    let form = forms[0];
+    let batches = files.named(forms[0].is_train);
     let train = part(files, form, &batches)?;
     let test = Some(files.named(|name| name == form.test)).filter(|places| !places.is_empty());
     let mut found = Found::new(train, test.map(|places| part(files, form, &places)).transpose()?);
@@ -63,9 +64,12 @@ pub fn read(files: &mut Files) -> Result<Found> {
 
 fn part(files: &mut Files, form: &Form, places: &[usize]) -> Result<Part> {
     check_size(places.iter().map(|place| files.entries[*place].size as f64).sum(), "the images take")?;
-    let (record, mut pixels, mut labels) = (form.label_bytes + 3 * PLANE, Vec::new(), Vec::new());
+    let record = form.label_bytes + 3 * PLANE;
+    let mut pixels = Vec::new();
+    let mut labels = Vec::new();
     for place in places {
-        let (bytes, path) = (files.read(*place)?, &files.entries[*place].path);
+        let bytes = files.read(*place)?;
+        let path = &files.entries[*place].path;
         ensure!(
             !bytes.is_empty() && bytes.len().is_multiple_of(record),
             "{path}: its {} bytes are not a whole number of images of {record} bytes; it may be cut short",
@@ -73,7 +77,8 @@ fn part(files: &mut Files, form: &Form, places: &[usize]) -> Result<Part> {
         );
         pixels.reserve(bytes.len());
         for (number, image) in (1..).zip(bytes.chunks_exact(record)) {
-            let (label, planes) = (image[form.label_bytes - 1], &image[form.label_bytes..]);
+            let label = image[form.label_bytes - 1];
+            let planes = &image[form.label_bytes..];
             ensure!(label < form.classes, "{path}: image {number} has the label {label}, of {} classes", form.classes);
             labels.push(label.to_string());
             pixels.extend((0..PLANE).flat_map(|at| [planes[at], planes[PLANE + at], planes[2 * PLANE + at]]));

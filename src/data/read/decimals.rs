@@ -3,7 +3,9 @@
 /// The mark before the decimals, if this cell alone shows it. `0,5` does, and `1,234` does not.
 pub fn decimal_mark(cell: &str) -> Option<char> {
     let last = cell.rfind([',', '.'])?;
-    let (before, mark, after) = (&cell[..last], char::from(cell.as_bytes()[last]), &cell[last + 1..]);
+    let before = &cell[..last];
+    let mark = char::from(cell.as_bytes()[last]);
+    let after = &cell[last + 1..];
     if before.contains(mark) {
         return Some(if mark == ',' { '.' } else { ',' });
     }

@@ -100,8 +100,8 @@ fn parse(mut bytes: Vec<u8>) -> Result<Array> {
     let header = 4 + 4 * usize::from(rank);
     let sides = bytes.get(4..header).context("it ends inside its header")?.as_chunks().0;
     let shape = sides.iter().map(|side| u32::from_be_bytes(*side) as usize).collect_vec();
-    let (promised, present) =
-        (bytes_each * shape.iter().map(|side| *side as f64).product::<f64>(), bytes.len() - header);
+    let promised = bytes_each * shape.iter().map(|side| *side as f64).product::<f64>();
+    let present = bytes.len() - header;
     ensure!(promised == present as f64, "its shape {shape:?} needs {promised} bytes, but it has {present}");
     ensure!(present > 0, "it is empty");
     bytes.drain(..header);

@@ -216,7 +216,8 @@ fn labels_of(rows: &[Row<'_>], header: &[String], headed: Option<usize>, others:
 }
 
 fn listed(rows: &[Row<'_>], names: usize, labels: Vec<String>) -> Result<Vec<Listed>> {
-    let (mut listed, mut seen) = (Vec::new(), HashMap::new());
+    let mut listed = Vec::new();
+    let mut seen = HashMap::new();
     check_labels(&labels)?;
     for (row, label) in rows.iter().zip(labels).filter(|(_, label)| !label.is_empty()) {
         let name = excerpt(cell(row.cells, names));

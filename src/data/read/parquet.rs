@@ -35,9 +35,12 @@ pub fn read(files: &mut Files, image_size: Option<usize>) -> Result<Found> {
         .collect_vec();
     ensure!(folders.len() < 2, "it holds several sets, in {}; give the folder of one", some_of(&folders));
 
-    let (mut stack, mut notes, mut names) = (Stack::new(image_size, 0)?, Vec::new(), Vec::new());
+    let mut stack = Stack::new(image_size, 0)?;
+    let mut notes = Vec::new();
+    let mut names = Vec::new();
     let mut add = |role: Role, places: &[usize], notes: &mut Vec<String>| {
-        let (split, mut labelled) = (if role == Role::Train { Split::Train } else { Split::Test }, 0);
+        let split = if role == Role::Train { Split::Train } else { Split::Test };
+        let mut labelled = 0;
         for place in places {
             let path = files.entries[*place].path.clone();
             let shard = files.parse(*place, |bytes| add_shard(bytes, split, &mut stack))?;

@@ -43,7 +43,8 @@ fn decode_common(bytes: &[u8]) -> Result<(Pixels, bool)> {
         image::imageops::overlay(&mut ground, &image, 0, 0);
         image = ground.into();
     }
-    let (height, width) = (image.height() as usize, image.width() as usize);
+    let height = image.height() as usize;
+    let width = image.width() as usize;
     let pixels = match image {
         DynamicImage::ImageLuma8(grey) => {
             Pixels::Bytes(Array4::from_shape_vec((1, height, width, 1), grey.into_raw())?)
@@ -103,8 +104,8 @@ impl Picture {
 
 /// Pictures of one size as one array, of floats if any is deep. Grey ones fill every channel.
 pub fn stack(pictures: &[Picture], channels: usize) -> Result<Pixels> {
-    let ((height, width), is_deep) =
-        (pictures[0].size(), pictures.iter().any(|picture| matches!(picture.pixels, Pixels::Floats(_))));
+    let (height, width) = pictures[0].size();
+    let is_deep = pictures.iter().any(|picture| matches!(picture.pixels, Pixels::Floats(_)));
     check_size(
         pictures.len() as f64 * (height * width * channels) as f64 * if is_deep { 4.0 } else { 1.0 },
         "the images take",

@@ -109,7 +109,8 @@ fn needed_labels(
     let folder_of = |place: &usize| by_place[place].folders.first();
     let is_shard =
         |folder: &String| role_of(folder).is_some() || SHARDS.iter().any(|word| folder.to_lowercase().contains(word));
-    let (mut needed, mut is_repeated) = (Vec::new(), true);
+    let mut needed = Vec::new();
+    let mut is_repeated = true;
     for List { place, is_headed, pictures, labels } in lists {
         let roles: HashSet<_> = pictures.iter().map(|place| by_place[place].role).collect();
         let around = filed.iter().filter(|picture| roles.contains(&picture.role)).collect_vec();

@@ -32,10 +32,12 @@ pub fn all(pixels: &mut Pixels, side: usize) -> Result<bool> {
 
 /// Takes as many channels at a time as a `Pixel` has.
 fn resized<Pixel: PixelTrait, T: bytemuck::Pod + Default>(images: &Array4<T>, side: usize) -> Result<Array4<T>> {
-    let ((count, height, width, channels), span) = (images.dim(), size_of::<Pixel>() / size_of::<T>());
-    let (mut all, mut one) = (Array4::default((count, side, side, channels)), Array3::<T>::default((side, side, span)));
-    let (mut resizer, options) =
-        (Resizer::new(), ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::Bilinear)));
+    let (count, height, width, channels) = images.dim();
+    let span = size_of::<Pixel>() / size_of::<T>();
+    let mut all = Array4::default((count, side, side, channels));
+    let mut one = Array3::<T>::default((side, side, span));
+    let mut resizer = Resizer::new();
+    let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::Bilinear));
     for (image, first) in (0..count).cartesian_product((0..channels).step_by(span)) {
         let part: ArrayView3<'_, T> = images.slice(s![image, .., .., first..first + span]);
         let source = part.as_standard_layout();

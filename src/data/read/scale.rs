@@ -49,11 +49,13 @@ pub fn unify(splits: &mut [&mut Pixels], notes: &mut Vec<String>) -> Result<()> 
         check_strays(pixels).and_then(|()| check_one_scale(pixels)).context(name)?;
     }
     let [train, test] = &*splits else { return Ok(()) };
-    let ([low, high], [test_low, test_high]) = (train.range(), test.range());
+    let [low, high] = train.range();
+    let [test_low, test_high] = test.range();
     let ranges =
         format!("training values run from {low:?} to {high:?}, and the test values from {test_low:?} to {test_high:?}");
     let spans = [f64::from(high) - f64::from(low), f64::from(test_high) - f64::from(test_low)];
-    let (whole, least) = (f64::from(high.max(test_high)) - f64::from(low.min(test_low)), spans[0].min(spans[1]));
+    let whole = f64::from(high.max(test_high)) - f64::from(low.min(test_low));
+    let least = spans[0].min(spans[1]);
     // A blank split has no scale of its own.
     let least = if least > 0.0 { least } else { spans[0].max(spans[1]) };
     ensure!(whole <= FAR * least, "the {ranges}; save both on one scale");
@@ -63,7 +65,8 @@ pub fn unify(splits: &mut [&mut Pixels], notes: &mut Vec<String>) -> Result<()> 
 
 /// A channel's lowest and highest few values, in order and each once.
 fn extremes<'a>(values: impl Iterator<Item = &'a f32>) -> Vec<f64> {
-    let (mut kept, mut previous) = (Vec::<f32>::new(), f32::NAN);
+    let mut kept = Vec::<f32>::new();
+    let mut previous = f32::NAN;
     for value in values.copied() {
         let is_inner = kept.len() == 2 * MOST_STRAYS && (kept[MOST_STRAYS - 1]..=kept[MOST_STRAYS]).contains(&value);
         if is_inner || std::mem::replace(&mut previous, value) == value {
@@ -83,15 +86,18 @@ fn extremes<'a>(values: impl Iterator<Item = &'a f32>) -> Vec<f64> {
 /// Finds a marker for missing data, such as -9999. Nobody but the user knows what should stand in its place.
 pub fn check_strays(pixels: &Pixels) -> Result<()> {
     let Pixels::Floats(floats) = pixels else { return Ok(()) };
-    let (shape, values) = (pixels.dim().1, values(floats));
+    let shape = pixels.dim().1;
+    let values = values(floats);
     for channel in 0..shape.channels {
         let ends = extremes(values[channel..].iter().step_by(shape.channels));
         let most = (ends.len() - 1) / 2;
         for (below, above) in
             (0..=most).cartesian_product(0..=most).filter(|(below, above)| (1..=most).contains(&(below + above)))
         {
-            let (lows, highs) = (&ends[..below], &ends[ends.len() - above..]);
-            let (low, high) = (ends[below], ends[ends.len() - 1 - above]);
+            let lows = &ends[..below];
+            let highs = &ends[ends.len() - above..];
+            let low = ends[below];
+            let high = ends[ends.len() - 1 - above];
             let gaps = lows.last().map(|stray| low - stray).into_iter().chain(highs.first().map(|stray| stray - high));
             // 0 is the usual ground of a masked image.
             let stray = lows.iter().chain(highs.iter().rev()).find(|stray| **stray != 0.0);

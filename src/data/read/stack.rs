@@ -51,7 +51,8 @@ impl Stack {
     }
 
     fn decode(&mut self) -> Result<()> {
-        let (side, always_resize) = (self.side(), self.image_size.is_some());
+        let side = self.side();
+        let always_resize = self.image_size.is_some();
         let decode = |(name, bytes): (String, Vec<u8>)| Picture::decode(&bytes, side, always_resize).context(name);
         for picture in map_on_all_cores(std::mem::take(&mut self.waiting), decode) {
             self.picture_bytes += self.pictures.push_mut(picture?).pixels.bytes().len() as f64;

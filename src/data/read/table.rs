@@ -37,7 +37,8 @@ pub fn read(files: &mut Files) -> Result<Found> {
     // Downloads often hold a file twice. The second is reported as not used.
     let places =
         files.named(is_table).into_iter().unique_by(|place| (files.entries[*place].name(), files.entries[*place].size));
-    let (places, mut notes) = (places.collect_vec(), Vec::new());
+    let places = places.collect_vec();
+    let mut notes = Vec::new();
     let named = places.iter().filter_map(|place| Some((role_of(files.entries[*place].name())?, *place)));
     let roles = if places.len() == 1 { vec![(Role::Train, places[0])] } else { named.collect() };
     let [train, test, validation] = by_role(roles);
@@ -139,7 +140,8 @@ fn parse(bytes: &[u8], progress: &Progress, notes: &mut Vec<String>) -> Result<O
             .map(|column| &first[*column])
             .collect_vec();
         notes.extend((!others.is_empty()).then(|| format!("Columns that are not used: {}.", some_of(&others))));
-        (columns, headed) = ([vec![label], pixels].concat(), vec![0]);
+        columns = [vec![label], pixels].concat();
+        headed = vec![0];
     }
     if headed.is_empty() && square(columns.len()).is_some() {
         return Ok(None);
@@ -157,8 +159,11 @@ fn parse(bytes: &[u8], progress: &Progress, notes: &mut Vec<String>) -> Result<O
     });
 
     // Nearly every table holds only bytes. At the first other value, all become floats.
-    let (mut bytes, mut floats, mut labels) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut reader, mut row) = (reader(), StringRecord::new());
+    let mut bytes = Vec::new();
+    let mut floats = Vec::new();
+    let mut labels = Vec::new();
+    let mut reader = reader();
+    let mut row = StringRecord::new();
     progress.start(text.len() as u64);
     while reader.read_record(&mut row)? {
         let [place, start] = [&row, &sample].map(|row| row.position().expect("a row that was read has a place"));
@@ -287,7 +292,8 @@ pub fn check_labels(labels: &[String]) -> Result<()> {
 
 /// Without a heading, the label is at whichever end holds words, or whole numbers that run on from 0 or 1.
 fn label_end(rows: impl Iterator<Item = csv::Result<StringRecord>>, columns: &[usize]) -> Result<usize> {
-    let (ends, mut seen) = ([0, columns.len() - 1], [(); 2].map(|()| std::collections::HashSet::new()));
+    let ends = [0, columns.len() - 1];
+    let mut seen = [(); 2].map(|()| std::collections::HashSet::new());
     for row in rows {
         let row = row?;
         for (end, seen) in ends.iter().zip(&mut seen) {

@@ -40,8 +40,8 @@ pub fn decode(bytes: &[u8]) -> Result<Option<Pixels>> {
             }
         };
     }
-    let (values, [height, width]) =
-        (floats!(U8, U16, U32, U64, I8, I16, I32, I64, F64), [height, width].map(|side| side as usize));
+    let values = floats!(U8, U16, U32, U64, I8, I16, I32, I64, F64);
+    let [height, width] = [height, width].map(|side| side as usize);
     Ok(Some(Pixels::Floats(if is_planar {
         Array4::from_shape_vec((1, channels, height, width), values)?
             .permuted_axes([0, 2, 3, 1])
