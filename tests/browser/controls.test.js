@@ -37,10 +37,20 @@ async function operateAll(context, driver) {
     assert.ok(operated.includes(path), path);
 }
 
+/** The legend names a score's step only if it is not the step on screen, which a run at rest never needs. */
+function check({ widgets }) {
+  const labels = widgets.map((widget) => widget.label);
+  if (labels.some((label) => /^Pause$|stopped|diverged/.test(label))) return;
+  assert.deepEqual(
+    labels.filter((label) => /% at step/.test(label)),
+    [],
+  );
+}
+
 async function walk(driver) {
   for (const seed of SEEDS) {
     await driver.open(STATES[0]);
-    const done = await walkAtRandom(driver, { seed, moves: MOVES });
+    const done = await walkAtRandom(driver, { seed, moves: MOVES, check });
     assert.ok(new Set(done.map((move) => move.replace(/^\d+/, ""))).size > MOVES / 8, "the walk gets around");
   }
 }
