@@ -111,7 +111,7 @@ export class Mirror {
     if (
       isInUse ||
       status.playing !== this.#status.playing ||
-      status.error !== this.#status.error ||
+      status.waiting !== this.#status.waiting || status.error !== this.#status.error ||
       performance.now() > this.#tableTime + TABLE_MS
     ) {
       this.#tableTime = performance.now();
@@ -120,6 +120,11 @@ export class Mirror {
       this.eventually();
     }
     if (status.showsText && !this.#status.showsText) this.#forms.controls.focus();
+    const focused = /** @type {HTMLElement | null} */ (this.#options.root.activeElement);
+    // The panel stays in view while it has the focus.
+    if (!status.showsText && this.#status.showsText && this.#find(".text").contains(focused)) focused?.blur();
+    // Only if the learner is already in the app, so that a lesson in a page does not take the focus from the page.
+    if (status.lesson && status.lesson.title !== this.#status.lesson?.title && focused) this.#forms.lesson.focus();
     if (news.length > 0) this.#find(".announcer").textContent = news.map((part) => part.textContent).join(" ");
     this.#announce(status);
   }

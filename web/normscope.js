@@ -131,6 +131,20 @@ export class NormScope extends HTMLElement {
   }
 
   /**
+   * @param {Keys} keys
+   * @returns {Promise<void>}
+   */
+  compare(keys) {
+    return this.#ask((scope) => scope.compare(editsJson(Object.entries(keys))));
+  }
+
+  /** @returns {Promise<import("./types.js").Difference[]>} */
+  async verdict() {
+    await this.#ask((scope) => scope.flush());
+    return JSON.parse(this.#session?.connection.scope.verdict() ?? "[]");
+  }
+
+  /**
    * @param {Iterable<File>} files
    * @returns {Promise<void>}
    */

@@ -147,6 +147,8 @@ export class Surface {
     const ratio = devicePixelRatio * (this.#options.plots.currentCSSZoom ?? 1);
     const [width, height] = [size.width, size.height].map((side) => Math.round(side * ratio));
     if (this.#canvas && Math.abs(this.#canvas.width - width) > 2) Object.assign(this.#canvas, { width, height });
+    // A canvas that is resized is blank, and an app at rest would not draw again.
+    this.#options.connection.scope.magnify(this.#magnification);
     core.wake();
   }
 

@@ -26,6 +26,19 @@ export interface LessonState {
   correct: boolean | null;
 }
 
+export interface Difference {
+  metric: string;
+  layer: number | null;
+  /** The means since the change settled. */
+  changed: number;
+  unchanged: number;
+  /** These bound `changed - unchanged`. */
+  low: number;
+  high: number;
+  /** Whether the screen claims it as an effect. */
+  clear: boolean;
+}
+
 export interface NormScopeEvents {
   probe: CustomEvent<{ run: string; step: number; rows: Row[] }>;
   change: CustomEvent<{ link: string }>;
@@ -54,6 +67,10 @@ export declare class NormScope extends HTMLElement {
   step(steps?: number): Promise<void>;
   /** Changes keys in every run. If one is refused, nothing changes. */
   set(keys: Keys): Promise<void>;
+  /** Changes keys as a click does: an unchanged copy trains on beside the run. */
+  compare(keys: Keys): Promise<void>;
+  /** The run against its unchanged copy. Empty without a copy, and while it is too early to tell. */
+  verdict(): Promise<Difference[]>;
   /** Copies the current run as it stands, and changes keys in the copy. */
   fork(keys?: Keys): Promise<void>;
   /** Opens files as if they were dropped. A refusal comes as an `error` event. */

@@ -60,6 +60,7 @@ fn mark(mut lab: BlockingLab, lesson: &Lesson, seed: u64) -> Result<ExitCode> {
         print(format_args!("step {number}"));
         for (quantity, range) in ranges {
             let [low, high] = [0, 1].map(|end| quantity.write(range.map(|range| range[end])));
+            let quantity = quantity.label();
             print(if low == high {
                 format!("  {quantity} = {low}")
             } else {

@@ -15,7 +15,7 @@ pub fn backend(history: &Record) -> String {
 
 pub fn summary(history: &Record) -> Table {
     let mut rows = vec![
-        ["run", "steps", "train loss", "accuracy", "proximity", "statdiff", "esm_relative", ""]
+        ["run", "steps", "train loss", "accuracy", "proximity_exact", "statdiff_exact", "esm_relative", ""]
             .map(str::to_owned)
             .into(),
     ];
@@ -25,7 +25,7 @@ pub fn summary(history: &Record) -> Table {
         None => "-".to_owned(),
     };
     for (info, run) in history.runs() {
-        let overall = |metric| run.probes.last().and_then(|probe| probe.overall(metric));
+        let overall = |metric| run.probes.last().and_then(|probe| probe.overall(probe.form_of(metric)));
         rows.push(vec![
             info.name.clone(),
             run.now.step.to_string(),

@@ -101,7 +101,9 @@ impl Client {
     fn permit(&self, command: &Command) -> Result<()> {
         let presentation = &self.view.presentation;
         let control = match command {
-            Command::Act { action, .. } | Command::Fork { action: Some(action), .. }
+            Command::Act { action, .. }
+            | Command::Compare { action, .. }
+            | Command::Fork { action: Some(action), .. }
                 if !presentation.allows(action) =>
             {
                 bail!("that setting is locked on this page")
@@ -120,6 +122,16 @@ impl Client {
         Ok(())
     }
 
+    /// Whether a change by hand leaves an unchanged copy. Several runs, or a lesson's, are their own comparison.
+    fn gets_a_copy(&self) -> bool {
+        let focused = self.history.roster.experiment.runs.get(self.view.focused_entry);
+        self.has_one_run()
+            && focused.is_some_and(|run| run.unchanged_copy_of.is_none())
+            && !self.view.edits_all_runs
+            && self.lesson.course.is_none()
+            && !self.view.presentation.locks(Control::Fork)
+    }
+
     /// The command that copies the focused run as it now stands.
     pub fn fork_command(&self, action: Option<Action>) -> Command {
         let cell = self.shown().map(|shown| shown.focus().lead().info.cell.clone()).unwrap_or_default();
@@ -129,6 +141,10 @@ impl Client {
     fn fork(&mut self, action: Option<Action>) -> Result<()> {
         let command = self.fork_command(action.clone());
         self.permit(&command)?;
+        // The copy of a cell is compared with that cell, not with whichever trains next.
+        let source = self.shown().map(|shown| shown.focus().lead().info.id);
+        self.view.choices.focus = source;
+        self.view.follow(&self.history);
         let Some(settings) = self.past_fork(action) else {
             self.send_then(command, FollowUp::FocusNewest);
             return Ok(());
@@ -141,16 +157,18 @@ impl Client {
     }
 
     /// The weights of a past step are gone, so a fork from there replays the run, and takes the action on the way.
+    /// A run that has diverged forks from where it was last learning.
     fn past_fork(&self, action: Option<Action>) -> Option<Settings> {
-        let lead = self.shown().filter(|shown| shown.choices.scrub.is_some())?.focus().lead();
-        let probe = lead.probe?;
-        let mut settings = Settings { name: lead.info.group.clone(), ..lead.info.log.replay(probe.changes) };
+        let lead = self.shown()?.focus().lead();
+        let looked_at = self.view.choices.scrub.and(lead.probe).map(|probe| (probe.step, probe.changes));
+        let (step, changes) = looked_at.or(lead.info.last_good.map(|good| (good.step, good.changes)))?;
+        let mut settings = Settings { name: lead.info.group.clone(), ..lead.info.log.replay(changes) };
         if !std::mem::take(&mut settings.sweep).is_empty() {
             settings.seeds = 1;
         }
         match action {
             Some(action) if action.restarting_key().is_some() => settings = settings.with(action.values()),
-            _ => settings.changes.extend(action.map(|action| Change { step: probe.step, action })),
+            _ => settings.changes.extend(action.map(|action| Change { step, action })),
         }
         Some(settings)
     }
@@ -170,6 +188,7 @@ impl Client {
             UserAction::Command(command) => self.command(command)?,
             UserAction::Act(action) if self.view.choices.scrub.is_some() => self.fork(Some(action))?,
             UserAction::SetTyped(key, text) => self.try_to_handle(UserAction::Act(key.parse(&text)?.into()))?,
+            UserAction::Act(action) if self.gets_a_copy() => self.command(Command::Compare { entry, action })?,
             UserAction::Act(action) => {
                 self.command(Command::Act { entry: (!self.view.edits_all_runs).then_some(entry), action })?
             }

@@ -5,6 +5,7 @@ use itertools::Itertools;
 use super::{Client, Export, Item, UserAction};
 use crate::{
     experiment::{Key, Setting, Value, edit},
+    findings::Verdict,
     lab::Command,
     lesson::LESSONS,
     view::{Control, SCENES, TextSize, Theme},
@@ -131,4 +132,22 @@ impl Menu {
             }
         }
     }
+}
+
+/// The next thing to try, and the two ways to end a comparison.
+pub fn verdict_buttons(client: &Client, verdict: &Verdict) -> Vec<Item> {
+    let presentation = &client.view.presentation;
+    let next =
+        verdict.next.iter().filter(|(_, action)| presentation.allows(action) && client.view.choices.scrub.is_none());
+    let next = next.map(|(label, action)| Item::new(format!("Try {label}"), UserAction::Act(action.clone())).on(true));
+    let endings = [
+        ("Keep it", true, "Keep the change, and drop the unchanged copy"),
+        ("Take it back", false, "Go on with the unchanged copy"),
+    ];
+    let endings = endings.into_iter().filter(|_| client.comparison().is_some() && !presentation.locks(Control::Fork));
+    let ending = |(label, keeps_change, hint)| {
+        Item::new(label, UserAction::Command(Command::EndComparison { entry: client.view.focused_entry, keeps_change }))
+            .hint(hint)
+    };
+    next.chain(endings.map(ending)).collect()
 }

@@ -80,7 +80,7 @@ impl Client {
             (Some(second), _) => Checkpoints::of_two(model, second)?,
             (None, None) => Checkpoints { model, truth: None },
             (None, Some(earlier)) => Checkpoints::of_two(earlier.clone(), model.clone()).unwrap_or_else(|error| {
-                if start.is_none() {
+                if start.is_none() && earlier.network.is_none() {
                     self.messages.notice = Some(format!("The new checkpoint is shown alone, because {error}."));
                 }
                 Checkpoints { model, truth: None }

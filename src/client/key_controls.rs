@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::{Client, Item, UserAction};
 use crate::{
-    experiment::{BUILT_IN, Effect, Key, Setting},
+    experiment::{Action, BUILT_IN, Effect, Key, Setting},
     plots::Member,
 };
 
@@ -96,6 +96,15 @@ pub const SECTIONS: &[(&str, &[KeyControl])] = &[
     ]),
 ];
 
+/// In equal steps a small batch would see fewer images, so a sweep over the batch is given a length in images.
+fn with_fair_length(value: Setting, client: &Client) -> Action {
+    let sweeps_batch = matches!(&value, Setting::Sweep(axes) if axes.iter().any(|axis| axis.key == Key::Batch));
+    let has_length = client.history.roster.experiment.runs.iter().any(|run| run.steps.or(run.images).is_some());
+    Action::Set(
+        [value].into_iter().chain((sweeps_batch && !has_length).then_some(Setting::Images(Some(12_288)))).collect(),
+    )
+}
+
 impl KeyControl {
     /// Its value in a run, at the moment on screen. Absent where it is swept.
     pub fn value(&self, client: &Client, run: Member<'_>) -> Option<Setting> {
@@ -130,7 +139,8 @@ impl KeyControl {
             usual.iter().map(|text| self.key.parse(text).expect("the usual values are valid")).chain(current.cloned());
         let item = |value: Setting| {
             let is_current = Some(&value) == current;
-            Item::new(self.written(Some(&value)), UserAction::Act(value.into()))
+            let label = self.written(Some(&value));
+            Item::new(label, UserAction::Act(with_fair_length(value, client)))
                 .on(is_current)
                 .enabled(client.may_change(self.key))
         };

@@ -3,7 +3,7 @@
 use super::{Client, Export, Field, Form, Item, Move, Part, Tone, UserAction, html::literally};
 use crate::{
     lab::Command,
-    lesson::{Course, LESSONS, Outcome, Prompt, Step, StepWork},
+    lesson::{Course, LESSONS, Outcome, Prompt, Quantity, Step, StepWork},
     record::Status,
     view::Control,
 };
@@ -15,7 +15,11 @@ fn learn(label: impl Into<String>, chosen: Move) -> Item {
 /// What the learner is told of a step's result. Homework gives the numbers, and leaves the meaning to them.
 pub(super) fn result(course: &Course, step: &Step, record: &StepWork, outcome: &Outcome) -> Form {
     if course.lesson.homework {
-        let rows = outcome.numbers.iter().map(|(name, value)| vec![name.clone(), value.clone()]);
+        let quantities = step.quantities();
+        let label = |name: &String| {
+            quantities.iter().find(|quantity| quantity.to_string() == *name).map_or(name.clone(), Quantity::label)
+        };
+        let rows = outcome.numbers.iter().map(|(name, value)| vec![label(name), value.clone()]);
         let head = vec!["Run and measure".to_owned(), "Value".to_owned()];
         return vec![Part::Table("What your runs measured".to_owned(), [head].into_iter().chain(rows).collect())];
     }

@@ -5,6 +5,7 @@ use itertools::Itertools;
 use super::Client;
 use crate::{
     experiment::{Edits, Experiment},
+    record::Status,
     view::{Link, Page, Presentation, View},
 };
 
@@ -46,8 +47,20 @@ impl Client {
         let experiment = self.located();
         let has_sweep = experiment.runs.iter().any(|run| !run.sweep.is_empty());
         let at = self.history.images_played() as f64 / experiment.runs[0].images_per_step() as f64;
+        let played = self.history.images_played();
+        let is_behind =
+            self.history.runs().any(|(info, run)| info.status == Status::Running && run.now.images < played);
+        let furthest = |entry: usize| {
+            self.history
+                .runs()
+                .filter(|(info, _)| info.entry == entry)
+                .map(|(_, run)| run.now.images)
+                .max()
+                .unwrap_or(0)
+        };
         Link {
             at: (stops && !has_sweep).then_some(at),
+            at_each: (0..experiment.runs.len()).filter(|_| stops && !has_sweep && is_behind).map(furthest).collect(),
             experiment: Some(experiment),
             view: self.view_for_others(true).1,
             ..Link::default()

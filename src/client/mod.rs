@@ -23,7 +23,7 @@ use std::{collections::HashMap, time::Duration};
 
 pub use action::{Export, Field, Move, UserAction};
 use anyhow::Result;
-pub use controls::{Button, Menu};
+pub use controls::{Button, Menu, verdict_buttons};
 pub use form::{Form, Item, Part, Tone};
 pub use html::markdown_events;
 pub use key_controls::{KeyControl, MAIN_KEYS, SECTIONS};
@@ -33,7 +33,7 @@ pub use links::Sharing;
 pub use messages::{Messages, Reading};
 pub use opening::Opening;
 pub use picked::{FileGroup, FileKind, Picked, group_files};
-pub use rehearsal::{Verdict, honest_ranges, rehearse};
+pub use rehearsal::{honest_ranges, rehearse};
 pub use share_form::share_form;
 pub use text_panel::text_panel;
 
@@ -45,12 +45,13 @@ use self::{
 use crate::{
     data::name_without_folder,
     experiment::{Action, Edits, Key, Setting},
-    lab::{Command, Event, Request, Watch},
+    findings::{Comparison, Verdict, invitation, verdict},
+    lab::{Command, Event, FlowWatch, Request, Watch},
     lesson::Document,
     model::Checkpoints,
     plots::{Choices, Palette, ShownRuns},
     record::{Record, Update},
-    view::{Page, View},
+    view::{Page, Panel, View},
 };
 
 /// Training repaints no more often than this, which leaves the cores to the lab.
@@ -129,6 +130,7 @@ pub struct Client {
     typed_keys: String,
     requests: Requests,
     watch: Option<Watch>,
+    flow_watch: FlowWatch,
     /// How often the lab has crashed on this experiment.
     crashes: u32,
 }
@@ -149,6 +151,7 @@ impl Client {
             typed_keys: String::new(),
             requests: Requests::default(),
             watch: None,
+            flow_watch: FlowWatch::default(),
             crashes: 0,
         }
     }
@@ -306,7 +309,30 @@ impl Client {
         if std::mem::replace(&mut self.watch, watch) != watch {
             self.send(Command::Watch(watch));
         }
+        let flows = self.view.panels().contains(&Panel::Flow).then(|| self.shown()).flatten().map(|shown| {
+            let copy = self.comparison().map(|comparison| comparison.unchanged.0.id);
+            FlowWatch { runs: [shown.focus().lead().info.id].into_iter().chain(copy).collect(), image: self.view.image }
+        });
+        let flows = flows.unwrap_or_default();
+        if self.flow_watch != flows {
+            self.flow_watch = flows.clone();
+            self.send(Command::WatchFlow(flows));
+        }
         self.conclude_step();
+    }
+
+    /// The focused run beside its unchanged copy, if it has one.
+    pub fn comparison(&self) -> Option<Comparison<'_>> {
+        Comparison::of(&self.history, self.view.focused_entry)
+    }
+
+    /// What the last change did, or else an invitation to make one.
+    pub fn verdict(&self) -> Option<Verdict> {
+        let lead = self.shown()?.focus().lead();
+        Some(self.comparison().map_or_else(
+            || invitation(lead.info, lead.probe),
+            |comparison| verdict(&comparison, self.view.choices.scrub),
+        ))
     }
 
     /// The runs as an exported picture shows them.

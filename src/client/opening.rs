@@ -99,6 +99,7 @@ impl Opening {
         };
         document.edit(&edits)?;
         let then = match &mut document {
+            Document::Experiment(_) if !link.at_each.is_empty() => Some(Command::PlayEachTo(link.at_each.clone())),
             Document::Experiment(experiment) => {
                 link.images(experiment).map(Command::PlayTo).or(plays.then_some(Command::Play))
             }
@@ -133,7 +134,7 @@ pub(super) struct Caption {
 fn caption_of(experiment: &Experiment) -> Option<Caption> {
     let unchanged = |experiment: &Experiment| {
         let run = |run: &Settings| Settings { changes: Vec::new(), probe_at: Vec::new(), seed: 0, ..run.clone() };
-        experiment.runs.iter().map(run).collect::<Vec<_>>()
+        experiment.runs.iter().filter(|run| run.unchanged_copy_of.is_none()).map(run).collect::<Vec<_>>()
     };
     let own = unchanged(experiment);
     let scene =
@@ -174,7 +175,19 @@ impl Client {
 
     /// The page that an experiment opens on.
     pub(super) fn first_page(&self) -> Page {
-        if self.history.roster.runs.iter().any(|run| !run.cell.is_empty()) { Page::Sweep } else { Page::Overview }
+        if self.history.roster.runs.iter().any(|run| !run.cell.is_empty()) {
+            Page::Sweep
+        } else if self.has_one_run() {
+            Page::Network
+        } else {
+            Page::Overview
+        }
+    }
+
+    /// Apart from an unchanged copy, and from seeds.
+    pub fn has_one_run(&self) -> bool {
+        let mut runs = self.history.roster.experiment.runs.iter().filter(|run| run.unchanged_copy_of.is_none());
+        runs.next().is_some_and(|run| run.sweep.is_empty()) && runs.next().is_none()
     }
 
     pub(super) fn show(&mut self, ticket: u32, opening: Opening) -> Result<()> {
@@ -215,6 +228,7 @@ impl Client {
         self.history.model = old.model;
         self.history.roster.experiment = roster.experiment;
         self.watch = None;
+        self.flow_watch = Default::default();
         self.view.choices.focus = None;
         self.view.awaited_entry = Some(self.view.focused_entry);
         let waiting = std::mem::take(&mut self.requests.follow_ups).into_iter().filter_map(|(ticket, follow_up)| {

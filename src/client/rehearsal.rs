@@ -11,7 +11,7 @@ use crate::{
     lesson::{Lesson, Quantity, Step},
 };
 
-pub struct Verdict {
+pub struct StepResult {
     /// The checks that failed, with their measurements, and any number that the explanation could not quote.
     pub failures: Vec<String>,
     /// Each quantity with its value.
@@ -49,7 +49,7 @@ pub async fn honest_ranges(
         let [least, most] = quantity.limits();
         Some([(mean - reach).max(least), (mean + reach).min(most)])
     };
-    let of_step = |(step, verdict): (usize, &Verdict)| {
+    let of_step = |(step, verdict): (usize, &StepResult)| {
         verdict
             .numbers
             .iter()
@@ -61,7 +61,7 @@ pub async fn honest_ranges(
 }
 
 /// Returns a verdict for each step.
-pub async fn rehearse(lab: &mut BlockingLab, lesson: &Lesson, seed: u64) -> Result<Vec<Verdict>> {
+pub async fn rehearse(lab: &mut BlockingLab, lesson: &Lesson, seed: u64) -> Result<Vec<StepResult>> {
     let seeded = |experiment: &Experiment| experiment.edited(&[edit("seed", seed)]);
     let steps = lesson.steps.iter().map(|step| seeded(&step.after)).collect::<Result<_>>()?;
     lab.ask(Command::OpenLesson { first: seeded(&lesson.steps[0].before)?, steps }).await?;
@@ -78,7 +78,7 @@ pub async fn rehearse(lab: &mut BlockingLab, lesson: &Lesson, seed: u64) -> Resu
         let failures = failed.chain(absent.map(|quantity| format!("{quantity} was not measured"))).collect();
         let numbers =
             step.quantities().iter().map(|quantity| (quantity.clone(), quantity.measure(&lab.history))).collect();
-        verdicts.push(Verdict { failures, numbers, took: start.elapsed() });
+        verdicts.push(StepResult { failures, numbers, took: start.elapsed() });
     }
     Ok(verdicts)
 }

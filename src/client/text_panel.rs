@@ -2,7 +2,10 @@
 
 use itertools::Itertools;
 
-use super::{Button, Client, Field, Form, Item, MAIN_KEYS, Menu, Part, Reading, Tone, UserAction, html::literally};
+use super::{
+    Button, Client, Field, Form, Item, MAIN_KEYS, Menu, Part, Reading, Tone, UserAction, html::literally,
+    verdict_buttons,
+};
 use crate::{
     experiment::{Action, Key, edit},
     findings::{self, everywhere, findings, with_layer},
@@ -15,9 +18,9 @@ use crate::{
 /// Longer lists would slow the page. The `norm` key still reaches every layer, and the metrics' file every row.
 const MOST_ROWS: usize = 64;
 const BY_LAYER: [Metric; 6] = [
-    Metric::Proximity,
-    Metric::DeadFraction,
-    Metric::StatDiff,
+    Metric::ProximityExact,
+    Metric::DeadFractionExact,
+    Metric::StatDiffExact,
     Metric::EsmRelative,
     Metric::EsmSigma,
     Metric::SnMeanBn,
@@ -67,7 +70,17 @@ fn settings(client: &Client, shown: &ShownRuns<'_>) -> Form {
     if shown.choices.scrub.is_some() {
         form.push(Part::Buttons(vec![Item::new("Back to now", UserAction::View(vec![edit("scrub", "")]))]));
     }
-    if !client.view.panels().contains(&Panel::Network) {
+    let panels = client.view.panels();
+    if let Some(verdict) = client.verdict().filter(|_| client.comparison().is_some() || panels.contains(&Panel::Flow)) {
+        // A callout is announced, and the evidence would be announced anew at every probe.
+        let tone = if verdict.is_better == Some(false) { Tone::Warning } else { Tone::Good };
+        form.extend(
+            client.comparison().map(|_| Part::Callout(tone, format!("{} {}", verdict.headline, verdict.outcome))),
+        );
+        form.extend(client.comparison().map(|_| Part::Note(literally(&verdict.evidence))));
+        form.push(Part::Buttons(verdict_buttons(client, &verdict)));
+    }
+    if !panels.contains(&Panel::Network) && !panels.contains(&Panel::Flow) {
         return form;
     }
     if !presentation.hides(Key::Norm) {
@@ -114,8 +127,7 @@ fn written(probe: Option<&Probe>, layer: Option<u16>, metric: Metric) -> String 
     }
 }
 
-fn table(caption: String, head: Vec<&str>, rows: impl Iterator<Item = Vec<String>>) -> Part {
-    let head = head.into_iter().map(str::to_owned).collect();
+fn table(caption: String, head: Vec<String>, rows: impl Iterator<Item = Vec<String>>) -> Part {
     Part::Table(caption, [head].into_iter().chain(rows.take(MOST_ROWS)).collect())
 }
 
@@ -144,15 +156,21 @@ fn values(client: &Client, shown: &ShownRuns<'_>) -> Form {
             .collect()
     });
     let mut form = vec![
-        table("Runs".to_owned(), vec!["run", "step", "test_loss", "test_accuracy", "probe images"], runs),
+        table(
+            "Runs".to_owned(),
+            ["run", "step", "test loss", "test accuracy", "probe images"].map(str::to_owned).into(),
+            runs,
+        ),
         table(
             format!("Layers of {} at step {}", shown.focus().name, step_of(lead.probe)),
-            ["layer", "normalizer"].into_iter().chain(BY_LAYER.map(Metric::name)).collect(),
+            ["layer", "normalizer"].map(str::to_owned).into_iter().chain(BY_LAYER.map(Metric::label)).collect(),
             layers,
         ),
     ];
-    let found =
-        lead.probe.filter(|_| client.view.panels().contains(&Panel::Findings)).map(|probe| findings(lead.info, probe));
+    let found = lead
+        .probe
+        .filter(|_| client.view.panels().iter().any(|panel| matches!(panel, Panel::Findings | Panel::Flow)))
+        .map(|probe| findings(lead.info, probe));
     form.push(list(found.into_iter().flatten().map(|finding| finding.text)));
     if let Some(preview) = client.history.preview(lead.settings) {
         form.push(Part::Note(literally(&format!("Data: {} {}", preview.summary(), preview.notes.join(" ")))));

@@ -84,6 +84,12 @@ impl Action {
         matches!(self, Self::Set(values) if values.iter().all(|value| matches!(value.key(), Key::Steps | Key::Images)))
     }
 
+    /// Whether it only says how, and for how long, a run is measured. Two runs that are compared must agree on that.
+    pub fn only_sets_the_test(&self) -> bool {
+        use Key::*;
+        matches!(self, Self::Set(values) if values.iter().all(|value| matches!(value.key(), Steps | Images | TestShift | ProbeOn | ProbeSize | ProbeEvery | Measure)))
+    }
+
     pub fn swaps_normalizers(&self) -> bool {
         self.values().iter().any(|value| value.key().places_normalizers())
     }

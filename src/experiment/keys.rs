@@ -156,6 +156,7 @@ keys! {
     Restart sweep: Vec<Axis> = vec![], "One or two keys to vary, as in `batch=2|8|32; norm=bn|gn`.";
     Restart changes: Vec<Change> = vec![], "Changes made on the way, as in `100: norm=gn lr=0.01; 200: recalibrate`.";
 
+    Restart unchanged_copy_of: Option<String> = None, "The name of the run that this one is the unchanged copy of. The app compares the two.";
     Restart data: String = "fashion".into(), "A built-in set (`fashion`, `shapes`, `shapes-sketch`), or the path of a data set.";
     Restart image_size: Option<usize> = None, [2, 512], "Resizes a file's images to this side. Otherwise only large or mixed pictures are resized, to 32.";
     Restart train_size: Option<usize> = None, [1, 1e7], "Train on the first n images, not on all.";
@@ -246,6 +247,22 @@ impl Key {
 
     pub fn text(self, settings: &Settings) -> String {
         settings.get(self).text()
+    }
+
+    /// What a reader calls it.
+    pub fn label(self) -> String {
+        let label = match self {
+            Self::Lr => "learning rate",
+            Self::LrBatch => "rate's batch",
+            Self::SwitchLr => "switch rate",
+            Self::Eps => "epsilon",
+            Self::StatMomentum => "estimates' momentum",
+            Self::LearnAffine => "learning scale and shift",
+            Self::Accumulate => "batches a step",
+            Self::Norm => "normalizer",
+            _ => self.name(),
+        };
+        label.replace('_', " ")
     }
 
     /// Whether it decides which normalizer a layer has.

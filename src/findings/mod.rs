@@ -1,12 +1,16 @@
 //! Plain-language findings computed from a run's metrics, each with its plot and a fix to try in a fork.
 
+mod comparison;
 mod divergence;
 mod fixes;
 pub mod model;
 mod rules;
+mod verdict;
 
+pub use comparison::{Comparison, Difference, SETTLING_STEPS};
 pub use divergence::{Cure, cure};
 pub use fixes::{everywhere, with_layer};
+pub use verdict::{Verdict, invitation, verdict};
 
 use crate::{
     experiment::Action,

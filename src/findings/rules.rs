@@ -80,7 +80,7 @@ impl Case<'_> {
     fn highest(&self, metric: Metric, among: impl Fn(&Site) -> bool) -> Option<(u16, f32)> {
         let values = self
             .probe
-            .by_layer(metric)
+            .by_layer(self.probe.form_of(metric))
             .filter(|(number, value)| value.is_finite() && self.layer(*number).is_some_and(&among));
         values.max_by(|a, b| a.1.total_cmp(&b.1)).filter(|_| self.probe.step > 0)
     }
@@ -242,12 +242,9 @@ fn accumulation(case: &Case<'_>) -> Option<Finding> {
 }
 
 fn dead_channels(case: &Case<'_>) -> Option<Finding> {
-    // While the estimates are far off, test mode says little about which channels fire in training.
-    let is_settled =
-        case.probe.overall(Metric::EsmRelative).is_none_or(|shift| !Metric::EsmRelative.is_beyond_limit(shift));
     let (number, share) = case
         .highest(Metric::DeadFraction, |_| true)
-        .filter(|(_, share)| is_settled && Metric::DeadFraction.is_beyond_limit(*share))?;
+        .filter(|(_, share)| Metric::DeadFraction.is_beyond_limit(*share))?;
     let layer = case.layer(number)?;
     let channels = layer.channels;
     let text = format!("{:.0} of layer {number}'s {channels} channels almost never fire.", share * channels as f32);

@@ -11,7 +11,7 @@ use super::{
 use crate::experiment::{Action, Experiment, Setting, Settings};
 
 /// `wanted` if no entry has that name, and else a fork's name.
-fn free_name(set: &RunSet, wanted: &str) -> String {
+pub(super) fn free_name(set: &RunSet, wanted: &str) -> String {
     let stem = wanted.split(" fork ").next().unwrap_or_default();
     let is_free = |name: &String| {
         let mut taken = set.entries.iter().map(|entry| &entry.name).chain(set.runs.iter().map(|run| &run.spec.group));
@@ -25,7 +25,7 @@ pub(super) async fn add(set: &mut RunSet, settings: Settings) -> Result<()> {
     let newcomer = set.entries.len();
     let mut runs = set.entries.clone();
     set.library.contents.forget(|name| settings.init.as_deref() == Some(name));
-    runs.push(Settings { name: free_name(set, &settings.name), ..settings });
+    runs.push(Settings { name: free_name(set, &settings.name), unchanged_copy_of: None, ..settings });
     set.restart(Experiment { runs }, |entry| entry == newcomer).await
 }
 
@@ -40,7 +40,7 @@ pub(super) async fn fork(set: &mut RunSet, entry: usize, cell: &[Setting], actio
     );
     let name = free_name(set, &lead.spec.group);
     let settings = match cell {
-        [] => Settings { name, ..set.entries[entry].clone() },
+        [] => Settings { name, unchanged_copy_of: None, ..set.entries[entry].clone() },
         _ => Settings { name, sweep: Vec::new(), seeds: 1, ..lead.spec.settings.clone() },
     };
     let action = action.and_then(|action| effective(set, action, is_source));
@@ -52,19 +52,31 @@ pub(super) async fn fork(set: &mut RunSet, entry: usize, cell: &[Setting], actio
         }
         // The two cannot share a past, so they race from the start.
         experiment.runs[entry] = absorbing(set, entry, &[])?;
-        experiment.runs.push(Settings { name: settings.name, ..absorbing(set, entry, values)? });
+        experiment.runs.push(Settings {
+            name: settings.name,
+            unchanged_copy_of: None,
+            ..absorbing(set, entry, values)?
+        });
         return set.restart(experiment, |index| index == entry || index == newcomer).await;
     }
+    copy(set, &sources, settings, action).await
+}
+
+/// Adds an entry whose runs are copies of those at these positions, and take the action.
+pub(super) async fn copy(
+    set: &mut RunSet,
+    sources: &[usize],
+    settings: Settings,
+    action: Option<Action>,
+) -> Result<()> {
+    let newcomer = set.entries.len();
+    let mut experiment = Experiment { runs: set.entries.clone() };
     experiment.runs.push(settings);
     let mut forks = Vec::new();
-    for (source, mut spec) in
-        sources.into_iter().zip(experiment.expand()?.into_iter().filter(|spec| spec.entry == newcomer))
-    {
+    for (source, spec) in sources.iter().zip(experiment.expand()?.into_iter().filter(|spec| spec.entry == newcomer)) {
         let id = set.new_id();
-        let source = &mut set.runs[source];
+        let source = &mut set.runs[*source];
         source.snapshot().await?;
-        // The batch may have been fitted to the data.
-        spec.settings.batch = source.spec.settings.batch;
         forks.push(source.forked(id, spec));
     }
     let copies = forks.iter().map(|fork| (fork, action.as_ref()));

@@ -95,3 +95,13 @@ impl Activations<'_> {
         }
     }
 }
+
+/// A few channels of one image's activations, thinned to the size that they are drawn at. Single pixels come many at a time.
+pub fn first_maps(shape: Shape, values: &[f32]) -> (ImageShape, Vec<f32>) {
+    const MOST_SIDE: usize = 32;
+    let channels = shape.channels.min(if shape.pixels() == 1 { MOST_MAPS } else { 4 });
+    let stride = shape.height.max(shape.width).div_ceil(MOST_SIDE);
+    let places = itertools::iproduct!(0..channels, (0..shape.height).step_by(stride), (0..shape.width).step_by(stride));
+    let maps = places.map(|(channel, y, x)| values[(y * shape.width + x) * shape.pitch + channel]).collect();
+    (ImageShape { height: shape.height.div_ceil(stride), width: shape.width.div_ceil(stride), channels }, maps)
+}

@@ -1,6 +1,7 @@
 //! The trainer: its runs, and the commands and events that it speaks to every host. It needs no window.
 
 mod blocking;
+mod comparing;
 #[cfg(not(target_arch = "wasm32"))]
 mod disk;
 mod edits;

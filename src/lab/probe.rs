@@ -8,17 +8,17 @@ use rand::RngExt;
 
 use super::{
     engine::{Draw, Engine, mean_scores},
-    inspection::Activations,
+    inspection::{Activations, first_maps},
     summary::Summary,
 };
 use crate::{
     backend::Session,
-    data::{Batch, InputLayout},
+    data::{Batch, ImageShape, InputLayout},
     experiment::{Measure, Settings},
     net::{Owner, Pass, ProgramId, Slice, Store, layout::*},
     norm::softmax,
     random::{Purpose, stream},
-    record::{ChannelStatistics, Inspection, Metric, Probe, Reading, percentiles},
+    record::{ChannelStatistics, Flow, Inspection, Metric, Probe, Reading, percentiles},
 };
 
 /// Where one pass's results lie in the readback.
@@ -171,6 +171,8 @@ impl Engine {
                 input: running.input(),
                 normalized: running.moments(Z_MEAN, Z_VARIANCE),
                 exact_input: exact.input(),
+                exact_firing: exact.row(FIRING),
+                exact_normalized: exact.moments(Z_MEAN, Z_VARIANCE),
                 sampling_errors: [MEAN_SCATTER, VARIANCE_SCATTER]
                     .map(|row| exact.row(row) / probe_size.saturating_sub(1).max(1) as f64),
                 estimates: Summary { values: &read[estimates.start + extents.estimates.0..], shape }.moments(0, 1),
@@ -200,6 +202,57 @@ impl Engine {
         Ok(probe)
     }
 
+    /// Passes the watched images, and keeps their activations.
+    async fn watch(&mut self) -> Result<()> {
+        self.load_probe_images();
+        let kept = self.disturb_estimates().await?;
+        self.run(ProgramId::Watch);
+        self.restore_estimates(kept);
+        Ok(())
+    }
+
+    /// A probe image as the network gets it, and its label.
+    fn picture(&self, image: usize) -> ((ImageShape, Vec<f32>), usize) {
+        // Noise is drawn image after image, so the picture needs those before it too.
+        let shape = self.feed.dataset.shape();
+        let indices = (0..=image).collect_vec();
+        let mut batch = Batch::default();
+        Self::probe_draw(&self.settings, &indices).fill(
+            &self.feed,
+            &mut batch,
+            InputLayout::ChannelsLast { pitch: shape.channels },
+        );
+        ((shape, batch.images.split_off(image * shape.values())), batch.labels[image] as usize)
+    }
+
+    /// The engine must have been planned as watched.
+    pub async fn flow(&mut self, image: usize) -> Result<Flow> {
+        self.watch().await?;
+        let pass = self.plan.watch.as_ref().context("the plan keeps no activations")?;
+        let images = pass.input.samples;
+        let image = image.min(images - 1);
+        let shard =
+            pass.input.shards.iter().position(|shard| shard.contains(&image)).expect("the shards hold every image");
+        let within = image - pass.input.shards[shard].start;
+        let main = self.plan.net.layers.iter().zip(&pass.layers).filter(|(layer, _)| layer.is_main());
+        let outputs = main
+            .map(|(layer, own)| {
+                (layer.conv.output, self.session.read(own.output[shard].samples(&(within..within + 1))))
+            })
+            .collect_vec();
+        let gradients = self.session.read(pass.logit_gradients.samples(&(image..image + 1)));
+        let read = self.session.finish().await?;
+        let (picture, label) = self.picture(image);
+        // The loss leaves (probability - truth) / images.
+        let probabilities = read[gradients]
+            .iter()
+            .enumerate()
+            .map(|(class, slope)| (slope * images as f32 + f32::from(class == label)).clamp(0.0, 1.0))
+            .collect();
+        let maps = outputs.into_iter().map(|(shape, range)| first_maps(shape, &read[range])).collect();
+        Ok(Flow { image, images, label, picture, maps, probabilities })
+    }
+
     /// `number` counts from 1. The engine must have been planned as watched.
     pub async fn inspect(&mut self, number: u16, image: usize) -> Result<Inspection> {
         let owner = Owner::Layer(usize::from(number).saturating_sub(1));
@@ -210,10 +263,7 @@ impl Engine {
             .iter()
             .position(|layer| layer.owner == owner)
             .with_context(|| format!("there is no {owner}"))?;
-        self.load_probe_images();
-        let kept = self.disturb_estimates().await?;
-        self.run(ProgramId::Watch);
-        self.restore_estimates(kept);
+        self.watch().await?;
         let plan = &self.plan;
         let session = &mut self.session;
         let pass = plan.watch.as_ref().context("the plan keeps no activations")?;
@@ -235,16 +285,7 @@ impl Engine {
             parameters,
         };
 
-        // Noise is drawn image after image, so the picture needs those before it too.
-        let shape = self.feed.dataset.shape();
-        let indices = (0..=image).collect_vec();
-        let mut batch = Batch::default();
-        Self::probe_draw(&self.settings, &indices).fill(
-            &self.feed,
-            &mut batch,
-            InputLayout::ChannelsLast { pitch: shape.channels },
-        );
-        let picture = batch.images.split_off(image * shape.values());
-        Ok(activations.inspect(number, image, batch.labels[image] as usize, (shape, picture)))
+        let (picture, label) = self.picture(image);
+        Ok(activations.inspect(number, image, label, picture))
     }
 }

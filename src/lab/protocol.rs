@@ -17,6 +17,13 @@ pub struct Watch {
     pub image: usize,
 }
 
+/// The runs that one probe image is followed through.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FlowWatch {
+    pub runs: Vec<RunId>,
+    pub image: usize,
+}
+
 /// An `entry` is a position in [`Experiment::runs`]; without one, a command is for them all.
 /// A command that fails changes nothing.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -39,6 +46,8 @@ pub enum Command {
     Play,
     /// Plays until every run has seen this many images, or has ended.
     PlayTo(u64),
+    /// The same, with a number for each entry.
+    PlayEachTo(Vec<u64>),
     /// Stops playing while nobody is looking, without pausing.
     Suspend(bool),
     /// Also ends a `Step` that is under way.
@@ -51,6 +60,16 @@ pub enum Command {
     Act {
         entry: Option<usize>,
         action: Action,
+    },
+    /// Like `Act`, and an unchanged copy of the run trains on beside it.
+    Compare {
+        entry: usize,
+        action: Action,
+    },
+    /// Leaves one of a run and its unchanged copy, under the run's name.
+    EndComparison {
+        entry: usize,
+        keeps_change: bool,
     },
     /// Copies a run, or one cell of a sweep, as it now stands, and takes the action in the copy, or none.
     Fork {
@@ -72,6 +91,7 @@ pub enum Command {
     /// Gives up on the sweep cells that have not finished.
     CancelSweep,
     Watch(Option<Watch>),
+    WatchFlow(FlowWatch),
     ExportWeights(RunId),
     Save,
     /// Does nothing. Its reply follows all that earlier commands caused.
@@ -87,7 +107,18 @@ impl Command {
     pub fn can_be_undone(&self) -> bool {
         use Command::*;
         self.opens()
-            || matches!(self, Reset | Act { .. } | Fork { .. } | Remove { .. } | Add(_) | Recover(_) | CancelSweep)
+            || matches!(
+                self,
+                Reset
+                    | Act { .. }
+                    | Compare { .. }
+                    | EndComparison { .. }
+                    | Fork { .. }
+                    | Remove { .. }
+                    | Add(_)
+                    | Recover(_)
+                    | CancelSweep
+            )
     }
 }
 

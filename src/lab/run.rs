@@ -14,7 +14,7 @@ use crate::{
     data::Feed,
     experiment::{Action, Change, Log, RunSpec, Settings},
     net::{Plan, Weights},
-    record::{Inspection, LastGood, Moment, Probe, RunId, RunInfo, Status, Update},
+    record::{LastGood, Moment, Probe, RunId, RunInfo, Status, Update},
 };
 
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(1);
@@ -81,7 +81,9 @@ impl Run {
     }
 
     /// A copy of this run as of its last snapshot, which starts with a copy of its record.
-    pub fn forked(&self, id: RunId, spec: RunSpec) -> Self {
+    pub fn forked(&self, id: RunId, mut spec: RunSpec) -> Self {
+        // The batch may have been fitted to the data.
+        spec.settings.batch = self.spec.settings.batch;
         let mut fork = Self { id, spec, watched: false, ..self.parked() };
         for state in [&mut fork.state, &mut fork.checkpoint, &mut fork.last_good] {
             state.log = state.log.restarted_from(&fork.spec.settings);
@@ -421,13 +423,14 @@ impl Run {
         Ok(())
     }
 
-    pub async fn inspect(&mut self, layer: u16, image: usize) -> Result<Inspection> {
+    /// The engine, planned to keep its activations.
+    pub async fn watched_engine(&mut self) -> Result<&mut Engine> {
         if !std::mem::replace(&mut self.watched, true) {
             // Planning anew drops the gradients that a probe of this step needs.
             self.probe_here().await;
             self.rest().await?;
         }
-        self.engine()?.inspect(layer, image).await
+        self.engine()
     }
 
     pub async fn safetensors(&mut self) -> Result<Vec<u8>> {

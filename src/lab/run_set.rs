@@ -138,7 +138,7 @@ impl RunSet {
         let weights = Weights::from_safetensors(&bytes, &net);
         let Some(difference) = difference_from_saved(&bytes, &net, settings) else { return weights };
         self.notify(Some(format!("{} {difference}.", file_name(name))));
-        weights.with_context(|| format!("it {difference}"))
+        weights.with_context(|| format!("remove this run or clear its `init`, since the file {difference}"))
     }
 
     async fn new_runs(&mut self, experiment: &Experiment, chosen: impl Fn(usize) -> bool) -> Result<Vec<Run>> {

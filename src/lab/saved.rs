@@ -36,6 +36,8 @@ pub struct SavedLab {
 struct Appendix {
     /// Those of every tensor, in the order of the file.
     updates: Vec<u64>,
+    /// Those of every probe, in the order of the file.
+    exact_channels: Vec<Vec<Vec<ExactChannel>>>,
     starts: Vec<(String, Vec<u8>)>,
     checkpoints: Vec<SavedModel>,
 }
@@ -119,15 +121,25 @@ pub struct SavedProbe {
     pub norms: String,
     /// By layer and channel: firing, mean, deviation, running mean and running deviation.
     pub channels: Vec<Vec<[f32; 5]>>,
+    #[serde(skip)]
+    pub exact_channels: Vec<Vec<ExactChannel>>,
 }
+
+/// Under exact statistics: a channel's firing, and its mean and deviation once normalized.
+pub type ExactChannel = (f32, Option<[f32; 2]>);
 
 impl SavedLab {
     fn states(&mut self) -> impl Iterator<Item = &mut SavedState> {
         self.runs.iter_mut().flat_map(|run| [&mut run.state].into_iter().chain(&mut run.last_good))
     }
 
+    fn probes(&mut self) -> impl Iterator<Item = &mut SavedProbe> {
+        self.runs.iter_mut().flat_map(|run| &mut run.history.probes)
+    }
+
     pub fn into_bytes(mut self) -> Result<Vec<u8>> {
         let appendix = Appendix {
+            exact_channels: self.probes().map(|probe| std::mem::take(&mut probe.exact_channels)).collect(),
             updates: self.states().flat_map(|state| &state.tensors).map(|tensor| tensor.updates).collect(),
             starts: std::mem::take(&mut self.starts),
             checkpoints: std::mem::take(&mut self.checkpoints),
@@ -149,7 +161,8 @@ impl SavedLab {
             }
             return Ok(lab);
         }
-        let Appendix { updates, starts, checkpoints } = postcard::from_bytes(rest)?;
+        let Appendix { updates, exact_channels, starts, checkpoints } = postcard::from_bytes(rest)?;
+        lab.probes().zip(exact_channels).for_each(|(probe, channels)| probe.exact_channels = channels);
         lab.states()
             .flat_map(|state| &mut state.tensors)
             .zip(updates)

@@ -129,6 +129,11 @@ fn save_history(history: &RunRecord) -> SavedHistory {
         readings: probe.readings.iter().map(|reading| (reading.layer, reading.metric as u16, reading.value)).collect(),
         norms: probe.sites.iter().map(|site| site.norm).collect_vec().show(),
         channels: probe.channels.iter().map(|layer| layer.iter().map(channel).collect()).collect(),
+        exact_channels: probe
+            .channels
+            .iter()
+            .map(|layer| layer.iter().map(|own| (own.exact_firing, own.normalized)).collect())
+            .collect(),
     };
     SavedHistory {
         losses: history.losses.iter().map(|(moment, loss)| (moment.step, moment.images, *loss)).collect(),
@@ -159,13 +164,15 @@ fn load_probe(saved: SavedProbe, metrics: &[Option<Metric>], state: &State, feed
             metrics.get(usize::from(metric)).copied().flatten().context("it has a metric that this version lacks")?;
         anyhow::Ok(Reading { layer, metric, value })
     };
-    let channel = |[firing, mean, deviation, running_mean, running_deviation]: [f32; 5]| Channel {
-        firing,
-        mean,
-        deviation,
-        running_mean,
-        running_deviation,
+    let channels_of = |(layer, channels): (usize, &Vec<[f32; 5]>)| {
+        let channel = |(index, &[firing, mean, deviation, running_mean, running_deviation]): (usize, &[f32; 5])| {
+            let exact = saved.exact_channels.get(layer).and_then(|layer| layer.get(index));
+            let (exact_firing, normalized) = exact.copied().unwrap_or((firing, None));
+            Channel { firing, mean, deviation, running_mean, running_deviation, exact_firing, normalized }
+        };
+        channels.iter().enumerate().map(channel).collect()
     };
+    let channels = saved.channels.iter().enumerate().map(channels_of).collect();
     Ok(Probe {
         turn: saved.turn as usize,
         step: saved.step,
@@ -176,7 +183,7 @@ fn load_probe(saved: SavedProbe, metrics: &[Option<Metric>], state: &State, feed
         sites: state.sites.clone(),
         changes: state.log.taken().len(),
         probe_size: feed.probe_size(&state.settings),
-        channels: saved.channels.into_iter().map(|layer| layer.into_iter().map(channel).collect()).collect(),
+        channels,
     })
 }
 

@@ -59,9 +59,9 @@ impl Scheduler {
         self.goal.as_ref().map(|goal| goal.ticket)
     }
 
-    /// Plays on, or only `until` each run has seen so many images.
-    pub fn play(&mut self, set: &mut RunSet, until: Option<u64>) {
-        set.runs.iter_mut().for_each(|run| run.until = until);
+    /// `until` gives the images after which an entry's runs stop, if they do.
+    pub fn play(&mut self, set: &mut RunSet, until: impl Fn(usize) -> Option<u64>) {
+        set.runs.iter_mut().for_each(|run| run.until = until(run.spec.entry));
         self.playing = true;
     }
 

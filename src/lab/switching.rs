@@ -21,14 +21,13 @@ pub(super) async fn switch_to(set: &mut RunSet, experiment: Experiment) -> Resul
     let current = set.replayable().runs;
     let place_of = |entry: usize| experiment.runs.iter().position(|wanted| *wanted == current[entry]);
     let mut fresh = Vec::new();
-    for mut spec in experiment.expand()?.into_iter().filter(|spec| !current.contains(&experiment.runs[spec.entry])) {
+    for spec in experiment.expand()?.into_iter().filter(|spec| !current.contains(&experiment.runs[spec.entry])) {
         fresh.push(match parent_of(set, &spec.settings, &current) {
             Some(parent) => {
                 let id = set.new_id();
                 let parent = &mut set.runs[parent];
                 let change = spec.settings.changes[spec.settings.changes.len() - 1].clone();
                 parent.snapshot().await?;
-                spec.settings.batch = parent.spec.settings.batch;
                 let mut fork = parent.forked(id, spec);
                 fork.schedule(change, false);
                 fork

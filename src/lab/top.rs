@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
 use super::{
-    Command, Event, Library, Pacing, Request, Watch, edits, forks,
+    Command, Event, FlowWatch, Library, Pacing, Request, Watch, comparing, edits, forks,
     run::Run,
     run_set::RunSet,
     saving,
@@ -28,6 +28,7 @@ pub struct Lab {
     scheduler: Scheduler,
     undo: UndoStack,
     watch: Option<Watch>,
+    flow_watch: FlowWatch,
     /// Whether runs move to the CPU if the GPU fails.
     falls_back: bool,
     told: Option<Roster>,
@@ -42,6 +43,7 @@ impl Lab {
             scheduler: Scheduler::default(),
             undo: UndoStack::default(),
             watch: None,
+            flow_watch: FlowWatch::default(),
             falls_back: false,
             told: None,
         }
@@ -141,15 +143,27 @@ impl Lab {
     }
 
     async fn obey_undoably(&mut self, ticket: u32, mut command: Command) -> Result<()> {
-        let needs_runs = matches!(command, Command::Reset | Command::Act { .. } | Command::Fork { .. } | Command::Save);
+        let needs_runs = matches!(
+            command,
+            Command::Reset | Command::Act { .. } | Command::Compare { .. } | Command::Fork { .. } | Command::Save
+        );
         ensure!(!(needs_runs && self.set.runs.is_empty()), "no experiment is open");
-        if let Command::Act { entry, action } = &mut command {
+        let acting = match &mut command {
+            Command::Act { entry, action } => Some((*entry, action)),
+            Command::Compare { entry, action } => Some((Some(*entry), action)),
+            _ => None,
+        };
+        if let Some((entry, action)) = acting {
             let is_chosen = |run: &Run| entry.is_none_or(|entry| run.spec.entry == entry);
             let Some(effective) = edits::effective(&self.set, action.clone(), is_chosen) else { return Ok(()) };
             *action = effective;
         }
         let remembers = command.can_be_undone() && self.set.pacing == Pacing::Together && !self.set.runs.is_empty();
-        let snapshot = if remembers { Some(Snapshot::of(&mut self.set, ticket, command.opens()).await?) } else { None };
+        let snapshot = if remembers {
+            Some(Snapshot::of(&mut self.set, ticket, command.opens(), self.scheduler.playing).await?)
+        } else {
+            None
+        };
         self.obey(command).await?;
         snapshot.into_iter().for_each(|snapshot| self.undo.push(snapshot));
         Ok(())
@@ -181,8 +195,9 @@ impl Lab {
                 }
                 set.events.push(Event::Models(models));
             }
-            Command::Play => scheduler.play(set, None),
-            Command::PlayTo(images) => scheduler.play(set, Some(images)),
+            Command::Play => scheduler.play(set, |_| None),
+            Command::PlayTo(images) => scheduler.play(set, |_| Some(images)),
+            Command::PlayEachTo(images) => scheduler.play(set, |entry| Some(images.get(entry).copied().unwrap_or(0))),
             Command::Pause => {
                 scheduler.playing = false;
                 set.probe_all().await;
@@ -195,12 +210,15 @@ impl Lab {
             Command::Reset => edits::start_again(set, None, &[]).await?,
             Command::Act { entry, action } => edits::act(set, entry, &action).await?,
             Command::Fork { entry, cell, action } => forks::fork(set, entry, &cell, action).await?,
+            Command::Compare { entry, action } => comparing::compare(set, entry, &action).await?,
+            Command::EndComparison { entry, keeps_change } => comparing::end(set, entry, keeps_change).await?,
+            Command::WatchFlow(watch) => self.flow_watch = watch,
             Command::Add(settings) => forks::add(set, *settings).await?,
             Command::Remove { entry } => edits::remove(set, entry)?,
-            Command::Undo => undo.undo(set)?,
+            Command::Undo => scheduler.playing &= undo.undo(set)?,
             Command::Recover(id) => {
                 edits::recover(set, id).await?;
-                scheduler.play(set, None);
+                scheduler.play(set, |_| None);
             }
             Command::CancelSweep => edits::cancel_sweep(set).await?,
             Command::Watch(watch) => self.watch = watch,
@@ -226,15 +244,28 @@ impl Lab {
         self.set.events.extend(ticket.map(|ticket| Event::Done { ticket, error: None }));
     }
 
-    /// Looks inside the watched layer, if its run has just been probed or `is_due` anyway.
+    /// Looks inside the watched runs, if they have just been probed or a look `is_due` anyway.
     async fn inspect(&mut self, is_due: bool) {
-        let Some(Watch { run: id, layer, image }) = self.watch else { return };
-        let Ok(run) = self.set.run_mut(id) else { return };
-        // A layer that is gone has nothing to show, and a failing backend shows in the run's status.
-        if (is_due || run.updates.iter().any(|update| matches!(update, Update::Probed { .. })))
-            && let Ok(inspection) = run.inspect(layer, image).await
-        {
-            run.updates.push(Update::Inspected { run: id, inspection });
+        for run in &mut self.set.runs {
+            let id = run.id;
+            let watch = self.watch.filter(|watch| watch.run == id);
+            let flows = self.flow_watch.runs.contains(&id);
+            let is_fresh = is_due || run.updates.iter().any(|update| matches!(update, Update::Probed { .. }));
+            if !is_fresh || (watch.is_none() && !flows) {
+                continue;
+            }
+            // A layer that is gone has nothing to show, and a failing backend shows in the run's status.
+            let Ok(engine) = run.watched_engine().await else { continue };
+            let mut updates = Vec::new();
+            if let Some(Watch { layer, image, .. }) = watch {
+                updates.extend(
+                    engine.inspect(layer, image).await.map(|inspection| Update::Inspected { run: id, inspection }),
+                );
+            }
+            if flows {
+                updates.extend(engine.flow(self.flow_watch.image).await.map(|flow| Update::Flowed { run: id, flow }));
+            }
+            run.updates.append(&mut updates);
         }
     }
 

@@ -16,6 +16,7 @@ pub(super) struct Snapshot {
     ticket: u32,
     /// Whether the command put another experiment on screen.
     opens: bool,
+    was_playing: bool,
     entries: Vec<Settings>,
     runs: Vec<Run>,
     window: usize,
@@ -23,7 +24,7 @@ pub(super) struct Snapshot {
 }
 
 impl Snapshot {
-    pub async fn of(set: &mut RunSet, ticket: u32, opens: bool) -> Result<Self> {
+    pub async fn of(set: &mut RunSet, ticket: u32, opens: bool, playing: bool) -> Result<Self> {
         // Now, while the last step's gradients are still there to measure.
         set.probe_all().await;
         for run in &mut set.runs {
@@ -34,6 +35,7 @@ impl Snapshot {
         Ok(Self {
             ticket,
             opens,
+            was_playing: playing && set.runs.iter().all(|run| run.until.is_none()),
             entries: set.entries.clone(),
             runs,
             window: set.window,
@@ -86,8 +88,9 @@ impl UndoStack {
         while self.0.pop_if(|snapshot| !snapshot.opens).is_some() {}
     }
 
-    pub fn undo(&mut self, set: &mut RunSet) -> Result<()> {
-        let Snapshot { ticket, entries, mut runs, window, contents, .. } =
+    /// Returns whether the runs were playing then, so that work which was paused is not trained past.
+    pub fn undo(&mut self, set: &mut RunSet) -> Result<bool> {
+        let Snapshot { ticket, was_playing, entries, mut runs, window, contents, .. } =
             self.0.pop().context("there is no change to undo")?;
         for run in &mut runs {
             run.move_to(set.backend.clone());
@@ -99,6 +102,6 @@ impl UndoStack {
         set.window = window;
         set.library.contents = contents;
         set.events.push(Event::Undone(ticket));
-        Ok(())
+        Ok(was_playing)
     }
 }

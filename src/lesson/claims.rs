@@ -115,6 +115,17 @@ impl Quantity {
         mean(own.filter_map(|(info, history)| self.in_run(info, history)))
     }
 
+    /// As a reader sees it, in a homework's table and in the marker's.
+    pub fn label(&self) -> String {
+        let layer = self.layer.map(|layer| format!(" in layer {layer}")).unwrap_or_default();
+        let from = self.from.map(|from| format!(", mean from step {from}")).unwrap_or_default();
+        format!(
+            "{}: {}{layer}{from}",
+            self.run,
+            self.metric.map_or("values behind a statistic".to_owned(), Metric::label)
+        )
+    }
+
     /// The values that it can have.
     pub fn limits(&self) -> [f64; 2] {
         match self.metric {

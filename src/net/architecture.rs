@@ -79,6 +79,11 @@ impl Architecture {
 
     /// The main path's normalizers, as the record knows them.
     pub fn sites(&self) -> Vec<Site> {
+        let on_main_path = |source: usize| {
+            let mut upstream =
+                std::iter::successors(Some(&self.layers[source]), |layer| Some(&self.layers[layer.input?]));
+            upstream.find_map(|layer| if let Owner::Layer(index) = layer.owner { Some(index as u16 + 1) } else { None })
+        };
         let site = |layer: &Layer| {
             let Conv { output, kernel, .. } = layer.conv;
             let geometry = Geometry {
@@ -87,7 +92,7 @@ impl Architecture {
                 kernel,
                 fan_in: layer.conv.fan_in(),
                 is_dense: layer.conv.input.pixels() == 1 && kernel == 1,
-                adds_skip: layer.skip.is_some(),
+                skip_from: layer.skip.and_then(on_main_path),
                 follows_dropout: layer.input.is_some_and(|input| self.layers[input].dropout > 0.0),
             };
             Site {

@@ -66,7 +66,7 @@ pub struct Pass {
     pub summaries: Vec<Slice>,
     pub scores: Slice,
     pub(super) features: Slice,
-    pub(super) logit_gradients: Slice,
+    pub logit_gradients: Slice,
 }
 
 /// On tiny planes the tables would be as large as the activations. A normalizer that only looks

@@ -69,6 +69,25 @@ impl Kind {
     pub fn entry(self) -> &'static Entry {
         CATALOG.iter().find(|entry| entry.kind == self).expect("every kind is in the catalog")
     }
+
+    /// When people choose it.
+    pub fn usage(self) -> &'static str {
+        match self {
+            Self::Batch => "The usual choice for CNNs with large batches.",
+            Self::Layer => "For sequences, and wherever batches vary.",
+            Self::Instance => "For style transfer, where contrast should not count.",
+            Self::Group => "For detection and segmentation, with small batches.",
+            Self::Switch => "When you do not know which one suits the task.",
+            Self::SwitchMicro => "For SN when a batch is a single picture.",
+            Self::BatchChannel => "To keep GN's channels from dying.",
+            Self::BatchChannelMicro => "For the same, with very small batches.",
+            Self::Ghost => "For very large batches, to keep some noise.",
+            Self::InstanceBatch => "When test pictures differ in style.",
+            Self::Rms => "A cheaper LN, common in language models.",
+            Self::Fixed => "Only for experiments on dead channels.",
+            Self::None => "To see what normalizing is for.",
+        }
+    }
 }
 
 /// One entry of an experiment's `norm` list, such as `gn:4+ws`.

@@ -54,7 +54,8 @@ pub fn card(shown: &ShownRuns<'_>) -> Card {
         .max_by_key(|(series, floor)| depth(series).saturating_sub(floor.len()));
     let (subject, floor) = chosen.unwrap_or((shown.focus(), Vec::new()));
     let shade = palette.muted.gamma_multiply(0.13);
-    let batch_free = (1..=depth(subject) as u16).map(f64::from).filter(|layer| floor.iter().all(|(x, _)| x != layer));
+    let batch_free =
+        (1..).zip(subject.lead().sites).filter(|(_, site)| !site.uses_estimates()).map(|(layer, _)| f64::from(layer));
     let shades: Vec<Mark> =
         batch_free.map(|layer| Mark::Shade { x: [layer - 0.5, layer + 0.5], color: shade }).collect();
     let any_batch_free = !shades.is_empty();

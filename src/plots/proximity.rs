@@ -9,7 +9,8 @@ use crate::{
 pub fn card(shown: &ShownRuns<'_>) -> Card {
     let reading = "A channel that hardly ever fires is close to elimination, and stops learning.";
     let ramp = (0..=8).map(|step| shown.palette.diverging(step as f32 / 8.0)).collect();
-    let mut over_time = shown.layers_over_time(Metric::Proximity, Axis::new("proximity", Scale::Linear, &[0.0, 0.25]));
+    let mut over_time =
+        shown.layers_over_time(shown.form_of(Metric::Proximity), Axis::new("proximity", Scale::Linear, &[0.0, 0.25]));
     over_time.marks.push(shown.healthy(0.0, ""));
     Card::new(Topic::Proximity, "Singularity proximity", "our measure, after Qiao et al.", reading)
         .key(Swatch::Ramp(ramp), "fires never to always (× dead)")
@@ -35,11 +36,11 @@ fn firing_map(shown: &ShownRuns<'_>) -> Figure {
             let block = Block {
                 x: [layer - 0.44, layer + 0.44],
                 y: [top - height, top],
-                color: shown.palette.diverging(channel.firing),
+                color: shown.palette.diverging(channel.exact_firing),
                 text: String::new(),
             };
-            cells.push(Cell { block, row: index, value: Some(channel.firing.into()) });
-            if is_dead(channel.firing) {
+            cells.push(Cell { block, row: index, value: Some(channel.exact_firing.into()) });
+            if is_dead(channel.exact_firing) {
                 dead.push([layer, top - height / 2.0]);
             }
         }

@@ -216,9 +216,29 @@ impl ShownRuns<'_> {
                 Some(_) => (0.2, 1.0),
             };
             let pen = Pen::new(self.layer_color(layer).gamma_multiply(strength), width);
-            figure.marks.extend(self.time_line(self.focus(), Scope::Layer(layer), metric, pen));
+            let marks = self.time_line(self.focus(), Scope::Layer(layer), metric, pen);
+            figure.marks.extend(marks.into_iter().flat_map(|mark| self.colored_as_it_was(mark, layer, strength)));
         }
         figure
+    }
+
+    /// Cuts a layer's line where its normalizer was swapped, so that the past keeps its colour.
+    fn colored_as_it_was(&self, mark: Mark, layer: u16, strength: f32) -> Vec<Mark> {
+        let Mark::Line { name, points, pen } = mark else { return vec![mark] };
+        let probes = &self.focus().lead().history.probes;
+        // A stretch that ends at a change was trained before it.
+        let kind_before = |time: f64| {
+            let probe =
+                &probes[probes.partition_point(|probe| self.time_of_images(probe.images) < time).min(probes.len() - 1)];
+            probe.sites[usize::from(layer) - 1].norm.kind
+        };
+        let segments = points.iter().copied().tuple_windows().chunk_by(|(_, end): &(Point, Point)| kind_before(end[0]));
+        let line = |(kind, segments): (_, Vec<(Point, Point)>)| Mark::Line {
+            name: name.clone(),
+            points: [segments[0].0].into_iter().chain(segments.iter().map(|(_, end)| *end)).collect(),
+            pen: Pen { color: self.palette.norm(kind).gamma_multiply(strength), ..pen },
+        };
+        segments.into_iter().map(|(kind, segments)| line((kind, segments.collect()))).collect()
     }
 
     pub fn healthy(&self, y: f64, label: &str) -> Mark {

@@ -9,7 +9,7 @@ use super::{Palette, words::describe_runs};
 use crate::{
     experiment::{Change, Settings},
     norm::Norm,
-    record::{Inspection, Moment, Probe, Record, RunId, RunInfo, RunRecord, Site},
+    record::{Inspection, Metric, Moment, Probe, Record, RunId, RunInfo, RunRecord, Site},
 };
 
 /// More runs than this start hidden.
@@ -20,6 +20,8 @@ pub const READABLE_RUNS: usize = 6;
 pub struct Choices {
     /// The run that edits go to, and that plots of one run show.
     pub focus: Option<RunId>,
+    /// The sweep's cell that was last opened, by its position among all the runs.
+    pub cell: Option<usize>,
     /// Entries shown or hidden against the default.
     pub toggled: BTreeSet<usize>,
     /// A past moment, in images seen.
@@ -113,7 +115,9 @@ impl<'a> ShownRuns<'a> {
         let entries =
             members.into_group_map_by(|member| member.info.entry).into_iter().sorted_by_key(|(entry, _)| *entry);
         let of_one_cell = |(_, members): (usize, Vec<Member<'a>>)| {
-            let focused = members.iter().find(|member| Some(member.info.id) == choices.focus);
+            let with_id = |id: Option<RunId>| members.iter().find(|member| Some(member.info.id) == id);
+            let focused = with_id(choices.focus)
+                .or(with_id(choices.cell.and_then(|cell| Some(history.roster.runs.get(cell)?.id))));
             let cell = &focused
                 .or(members.iter().rfind(|member| member.probe.is_some() && member.info.status.trouble().is_none()))
                 .unwrap_or(&members[0])
@@ -176,6 +180,12 @@ impl<'a> ShownRuns<'a> {
     /// With one run on screen, colour tells its layers' normalizers apart. With more, it tells the runs apart.
     pub fn is_comparison(&self) -> bool {
         self.shown().nth(1).is_some()
+    }
+
+    /// A metric's exact form, unless a run on screen began in a lab of format 1, which has none.
+    pub fn form_of(&self, metric: Metric) -> Metric {
+        let mut firsts = self.shown().filter_map(|series| series.lead().history.probes.first());
+        if firsts.all(|probe| probe.form_of(metric) == metric.exact()) { metric.exact() } else { metric }
     }
 
     /// Whether a plot must say whose it is.

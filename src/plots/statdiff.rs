@@ -10,7 +10,7 @@ use crate::{
 pub fn card(shown: &ShownRuns<'_>) -> Card {
     let reading = "How far the means of channels that share a statistic drift apart. BN settles near 0.";
     let card = Card::new(Topic::StatDiff, "StatDiff", "Qiao et al.", reading);
-    if !shown.any_layer_has(Metric::StatDiff) {
+    if !shown.any_layer_has(shown.form_of(Metric::StatDiff)) {
         return card.vacant(
             "Each group here is a single channel, so there is nothing to drift apart.",
             Some(("Use LN in every layer", everywhere(Kind::Layer.into()))),
@@ -18,11 +18,11 @@ pub fn card(shown: &ShownRuns<'_>) -> Card {
     }
     let axis = || Axis::new("StatDiff", Scale::Linear, &[0.0, 0.25]);
     let mut by_layer = shown.layer_figure(axis());
-    let mut over_time = shown.layers_over_time(Metric::StatDiff, axis());
+    let mut over_time = shown.layers_over_time(shown.form_of(Metric::StatDiff), axis());
     if shown.is_comparison() {
-        by_layer.marks.extend(shown.layer_lines(Metric::StatDiff, Dash::Solid));
+        by_layer.marks.extend(shown.layer_lines(shown.form_of(Metric::StatDiff), Dash::Solid));
     } else {
-        let points = shown.focus().by_layer(Metric::StatDiff);
+        let points = shown.focus().by_layer(shown.form_of(Metric::StatDiff));
         let bar = |(layer, [mean, ..]): &(f64, [f64; 3])| Block {
             x: [layer - 0.36, layer + 0.36],
             y: [0.0, *mean],

@@ -107,7 +107,9 @@ impl<'a> Sweep<'a> {
     /// The result over the seeds that have finished, and the number that diverged.
     fn result(&self, place: [usize; 2], (_, metric, inverted): (&str, Metric, bool)) -> (Option<[f64; 3]>, usize) {
         let finished = self.cell(place).filter(|(info, _)| info.status == Status::Finished);
-        let values = finished.filter_map(|(_, history)| history.probes.last()?.overall(metric)).map(f64::from);
+        let values = finished
+            .filter_map(|(_, history)| history.probes.last().and_then(|probe| probe.overall(probe.form_of(metric))))
+            .map(f64::from);
         (
             spread(values.map(|value| if inverted { 1.0 - value } else { value })),
             self.cell(place).filter(|(info, _)| info.status.trouble().is_some()).count(),
@@ -124,9 +126,7 @@ impl<'a> Sweep<'a> {
         } else {
             "one seed".to_owned()
         };
-        let reading = format!(
-            "Each result is {over} at the end of training. A cross marks divergence. Click a result to open its run."
-        );
+        let reading = format!("Each result is {over} at the end of training. A cross marks divergence. ");
         let card = Card { title: format!("Sweep over {keys}"), reading, ..Card::default() };
         if as_map && self.axes.len() == 2 {
             self.map(card, shown, plotted, is_share)
@@ -147,7 +147,11 @@ impl<'a> Sweep<'a> {
     }
 
     fn curves(&self, mut card: Card, shown: &ShownRuns<'_>, plotted: (&str, Metric, bool), is_share: bool) -> Card {
-        let y = Axis::new(plotted.0, if is_share { Scale::Percent } else { Scale::Linear }, &[]);
+        let y = Axis::new(
+            plotted.0,
+            if is_share { Scale::Percent } else { Scale::Linear },
+            if is_share { &[0.0, 1.0] } else { &[0.0] },
+        );
         let mut figure = Figure { x: self.named_axis(0), y, marks: Vec::new() };
         let mut taken = Vec::new();
         let mut diverged = Vec::new();

@@ -83,8 +83,10 @@ pub fn accuracy(shown: &ShownRuns<'_>) -> Card {
         } else {
             Swatch::Line(Pen::new(shown.palette.text, 1.8))
         };
-        // While a run plays, its last probe is a little behind it.
-        let probed = lead.probe.filter(|probe| series.entry() == lead.info.entry && probe.step != shown.step());
+        // While a run plays, its last probe is a little behind it. Another run may be at another step altogether.
+        let expected =
+            if series.entry() == lead.info.entry { Some(shown.step()) } else { lead.probe.map(|probe| probe.step) };
+        let probed = series.lead().probe.filter(|probe| Some(probe.step) != expected);
         let when = probed.map(|probe| format!(" at step {}", grouped(probe.step))).unwrap_or_default();
         card = card.key(swatch, format!("{name} {share}{when}"));
     }

@@ -48,7 +48,7 @@ pub fn describe_change(change: &Change, history: &RunRecord) -> String {
 
 pub(super) fn describe_value(value: &Setting) -> String {
     let text = value.text();
-    format!("{} {}", value.key(), if text.is_empty() { "off" } else { &text })
+    format!("{} {}", value.key().label(), if text.is_empty() { "off" } else { &text })
 }
 
 /// What sets each run apart from the others.
@@ -57,8 +57,10 @@ pub(super) fn describe_runs(all: &[Member<'_>]) -> Vec<String> {
     let norms_differ = all.iter().any(|other| other.norms() != first);
     let is_swept = |key: Key| all.iter().flat_map(|other| &other.info.cell).any(|value| value.key() == key);
     let is_left_out = |key: Key| {
-        matches!(key, Key::Name | Key::Sweep | Key::Norm | Key::ProbeEvery | Key::ProbeAt | Key::Measure)
-            || is_swept(key)
+        matches!(
+            key,
+            Key::Name | Key::UnchangedCopyOf | Key::Sweep | Key::Norm | Key::ProbeEvery | Key::ProbeAt | Key::Measure
+        ) || is_swept(key)
             || (key.places_normalizers() && norms_differ)
     };
     let varies = |key: &Key| !is_left_out(*key) && !all.iter().map(|other| other.settings.get(*key)).all_equal();

@@ -43,3 +43,16 @@ pub struct Inspection {
     /// For each channel, its transforms on the chosen image.
     pub transforms: Vec<Vec<TransformNumbers>>,
 }
+
+/// One probe image on its way through the whole network, in test mode.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Flow {
+    pub image: usize,
+    pub images: usize,
+    pub label: usize,
+    /// Standardized, with the test shift, and channels last.
+    pub picture: (ImageShape, Vec<f32>),
+    /// For each site, its first few channels after the ReLU, one after another.
+    pub maps: Vec<(ImageShape, Vec<f32>)>,
+    pub probabilities: Vec<f32>,
+}

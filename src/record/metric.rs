@@ -32,6 +32,9 @@ metrics! {
     SigmaSigma = "sigma_sigma",
     StatDiff = "statdiff",
     StatDiffInput = "statdiff_input",
+    ProximityExact = "proximity_exact",
+    DeadFractionExact = "dead_fraction_exact",
+    StatDiffExact = "statdiff_exact",
     EsmMu = "esm_mu",
     EsmSigma = "esm_sigma",
     EsmRelative = "esm_relative",
@@ -68,16 +71,60 @@ impl Metric {
         Self::ALL.iter().copied().find(|metric| metric.name() == name)
     }
 
+    /// What a reader calls it.
+    pub fn label(self) -> String {
+        let plain = match self {
+            Self::Proximity | Self::ProximityExact => "singularity proximity",
+            Self::DeadFraction | Self::DeadFractionExact => "share of dead channels",
+            Self::StatDiff | Self::StatDiffExact => "StatDiff",
+            Self::StatDiffInput => "StatDiff before normalizing",
+            Self::TrainLoss => "training loss",
+            Self::TestAccuracyExact => "accuracy with exact statistics",
+            Self::TestAccuracyBatch => "accuracy with each batch's statistics",
+            Self::TestAccuracyRecalibrated => "accuracy after recalibration",
+            Self::SigmaMu => "spread of channel means",
+            Self::SigmaSigma => "spread of channel scales",
+            Self::GradNorm => "gradient norm",
+            _ => "",
+        };
+        let among = |group: &[Self]| group.iter().position(|metric| *metric == self);
+        if let Some(index) = among([Self::ESM, Self::ESM_OWN, Self::ESM_FLOOR].as_flattened()) {
+            format!(
+                "{}{}",
+                ["ESM of the mean", "ESM of the deviation", "relative ESM"][index % 3],
+                ["", ", own part", ", probe noise"][index / 3]
+            )
+        } else if let Some(index) = among(Self::SWITCH.as_flattened()) {
+            format!("{}'s share of SN's {}", ["IN", "LN", "BN"][index % 3], ["mean", "variance"][index / 3])
+        } else if plain.is_empty() {
+            self.name().replace('_', " ")
+        } else {
+            plain.to_owned()
+        }
+    }
+
     /// Whether it is a share of a whole, and so reads best as a percentage.
     pub fn is_share(self) -> bool {
-        self == Self::DeadFraction || Self::ACCURACIES.contains(&self) || Self::SWITCH.as_flattened().contains(&self)
+        matches!(self, Self::DeadFraction | Self::DeadFractionExact)
+            || Self::ACCURACIES.contains(&self)
+            || Self::SWITCH.as_flattened().contains(&self)
+    }
+
+    /// The form that estimation shift does not affect, where there is one.
+    pub fn exact(self) -> Self {
+        match self {
+            Self::Proximity => Self::ProximityExact,
+            Self::DeadFraction => Self::DeadFractionExact,
+            Self::StatDiff => Self::StatDiffExact,
+            other => other,
+        }
     }
 
     /// Beyond this a layer is far from healthy, for the marks in the list of layers, the findings and checkpoints alike.
     pub fn limit(self) -> Option<f32> {
         match self {
-            Self::DeadFraction => Some(0.12),
-            Self::StatDiff => Some(0.3),
+            Self::DeadFraction | Self::DeadFractionExact => Some(0.12),
+            Self::StatDiff | Self::StatDiffExact => Some(0.3),
             // Half a deviation.
             Self::EsmRelative => Some(0.5),
             _ => None,

@@ -12,7 +12,7 @@ mod store;
 mod thinning;
 mod trace;
 
-pub use inspection::{Inspection, TransformNumbers, percentiles};
+pub use inspection::{Flow, Inspection, TransformNumbers, percentiles};
 pub use metric::Metric;
 pub use probe::{Channel, ModelRecord, Probe, Reading};
 pub use roster::{LastGood, Roster, RunId, RunInfo, Status};

@@ -15,6 +15,9 @@ pub struct Channel {
     pub deviation: f32,
     pub running_mean: f32,
     pub running_deviation: f32,
+    /// Under exact statistics: its firing, and its mean and deviation once normalized. A lab of format 1 has only test mode's firing.
+    pub exact_firing: f32,
+    pub normalized: Option<[f32; 2]>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -50,6 +53,11 @@ impl Probe {
         let from_layer = &self.readings[self.readings.partition_point(|reading| reading.layer < layer)..];
         let mut own = from_layer.iter().take_while(|reading| reading.layer == layer);
         own.find(|reading| reading.metric == metric).map(|reading| reading.value)
+    }
+
+    /// A metric's exact form, unless this probe is from a lab of format 1, which has none.
+    pub fn form_of(&self, metric: Metric) -> Metric {
+        if self.value(Some(1), Metric::ProximityExact).is_some() { metric.exact() } else { metric }
     }
 
     /// The layers that have this metric, with their values.

@@ -21,7 +21,8 @@ pub struct Geometry {
     pub kernel: usize,
     pub fan_in: usize,
     pub is_dense: bool,
-    pub adds_skip: bool,
+    /// The site, counted from 1, whose output is added to this one's, perhaps through a projection.
+    pub skip_from: Option<u16>,
     pub follows_dropout: bool,
 }
 

@@ -26,6 +26,10 @@ fn mean(values: Array1<f64>) -> f64 {
     values.sum() / values.len() as f64
 }
 
+fn proximity(firing: &Array1<f64>) -> f64 {
+    mean(firing.mapv(|share| (1.0 - 2.0 * share).max(0.0)))
+}
+
 /// Each channel's mean and deviation.
 pub struct Moments {
     pub mean: Array1<f64>,
@@ -63,7 +67,9 @@ pub struct ChannelStatistics {
     /// Of the normalizer's input in test mode, and of what it makes of that before its scale and shift.
     pub input: Moments,
     pub normalized: Moments,
-    /// Of its input when every site has the probe's exact statistics.
+    /// The same three when every site has the probe's exact statistics.
+    pub exact_firing: Array1<f64>,
+    pub exact_normalized: Moments,
     pub exact_input: Moments,
     /// The squared standard errors of that input's means, and of its variances.
     pub sampling_errors: [Array1<f64>; 2],
@@ -80,6 +86,8 @@ impl ChannelStatistics {
             deviation: self.input.deviation[c] as f32,
             running_mean: self.estimates.mean[c] as f32,
             running_deviation: self.estimates.deviation[c] as f32,
+            exact_firing: self.exact_firing[c] as f32,
+            normalized: Some([self.exact_normalized.mean[c] as f32, self.exact_normalized.deviation[c] as f32]),
         };
         (0..self.firing.len()).map(channel).collect()
     }
@@ -87,7 +95,7 @@ impl ChannelStatistics {
     pub fn metrics(&self, site: &Site, eps: f64) -> Vec<(Metric, f64)> {
         let description = site.description();
         let mut metrics = vec![
-            (Metric::Proximity, mean(self.firing.mapv(|share| (1.0 - 2.0 * share).max(0.0)))),
+            (Metric::Proximity, proximity(&self.firing)),
             (Metric::DeadFraction, dead_share(&self.firing)),
             (Metric::SigmaMu, self.normalized.mean.std(0.0)),
             (Metric::SigmaSigma, self.normalized.floored(eps).ln().std(0.0)),
@@ -106,6 +114,10 @@ impl ChannelStatistics {
             let floor = self.exact_input.esm_forms([of_mean.clone(), of_deviation], &channels, eps);
             metrics.extend(Metric::ESM_FLOOR.into_iter().zip(floor));
         }
+        metrics.push((Metric::ProximityExact, proximity(&self.exact_firing)));
+        metrics.push((Metric::DeadFractionExact, dead_share(&self.exact_firing)));
+        metrics
+            .extend((group_size > 1).then(|| (Metric::StatDiffExact, self.exact_normalized.statdiff(group_size, eps))));
         for (names, weights) in Metric::SWITCH.into_iter().zip(&self.switch) {
             metrics.extend(names.into_iter().zip(weights.iter().copied().map(f64::from)));
         }

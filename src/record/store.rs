@@ -8,7 +8,7 @@ use std::{
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Inspection, Metric, ModelRecord, Moment, Probe, Roster, RunId, RunInfo, Trace, thinning::*};
+use super::{Flow, Inspection, Metric, ModelRecord, Moment, Probe, Roster, RunId, RunInfo, Trace, thinning::*};
 use crate::{
     data::Preview,
     experiment::{BackendChoice, Experiment, Settings},
@@ -59,6 +59,10 @@ pub enum Update {
         run: RunId,
         inspection: Inspection,
     },
+    Flowed {
+        run: RunId,
+        flow: Flow,
+    },
     Model(Option<ModelRecord>),
 }
 
@@ -99,6 +103,8 @@ pub struct RunRecord {
     /// Each step's training loss.
     pub losses: Vec<(Moment, f32)>,
     pub now: Moment,
+    /// Of the present, while somebody looks.
+    pub flow: Option<Flow>,
     pub probes: Vec<Probe>,
     traces: HashMap<(Scope, Metric), Trace>,
     steps_added: u64,
@@ -262,6 +268,7 @@ impl Record {
             }),
             Update::Probed { run, probe } => self.extend(run, |history| history.add_probe(probe)),
             Update::Restored { run, losses, probes } => _ = self.runs.insert(run, RunRecord::from_rows(losses, probes)),
+            Update::Flowed { run, flow } => self.runs.entry(run).or_default().flow = Some(flow),
             Update::Model(model) => self.model = model,
             Update::Described { data, preview } => _ = self.previews.insert(data, preview),
             Update::Forked { from, run } => {

@@ -113,6 +113,7 @@ fn lay_out(ui: &mut Ui, frame: &mut Frame<'_>) {
                 theme::card_frame(palette).show(ui, |ui| {
                     ui.set_width(ui.available_width());
                     egui::CollapsingHeader::new(theme::strong("Change the network and its training", 14.0))
+                        .open(frame.view.shows_settings.then_some(true))
                         .show_unindented(ui, |ui| side(ui, frame));
                 });
             }

@@ -64,7 +64,12 @@ pub fn show(ui: &mut Ui, id: impl std::hash::Hash + std::fmt::Debug, figure: &Fi
         .allow_axis_zoom_drag(false)
         .allow_boxed_zoom(false)
         .allow_double_click_reset(false)
-        .sense(if figure.x.meaning == Meaning::Time { Sense::click_and_drag() } else { Sense::click() })
+        // Under a finger, a drag belongs to the page's scrolling.
+        .sense(if figure.x.meaning == Meaning::Time && !ui.input(|input| input.has_touch_screen()) {
+            Sense::click_and_drag()
+        } else {
+            Sense::click()
+        })
         .show_background(false)
         .show_crosshair(false)
         .show_grid([false, !is_map])

@@ -6,7 +6,7 @@ use super::{card, frame::Frame, theme};
 use crate::{
     client::UserAction,
     findings::{Finding, Topic, findings},
-    plots::Card,
+    plots::{Card, grouped},
     view::{Control, Page},
 };
 
@@ -25,6 +25,7 @@ pub fn show(ui: &mut Ui, frame: &mut Frame<'_>, rect: Rect) {
     {
         memory.findings_time = now;
         memory.findings_subject = subject;
+        memory.findings_step = probe.map_or(0, |probe| probe.step);
         memory.findings = probe.map(|probe| findings(lead.info, probe)).unwrap_or_default();
     }
     let silence = match probe {
@@ -38,6 +39,9 @@ pub fn show(ui: &mut Ui, frame: &mut Frame<'_>, rect: Rect) {
     };
     card::shell(ui, frame, rect, &Card { title, ..Card::default() }, None, |ui, frame| {
         ScrollArea::vertical().auto_shrink(false).min_scrolled_height(20.0).show(ui, |ui| {
+            if frame.memory.findings_step != frame.shown.step() && !frame.memory.findings.is_empty() {
+                ui.label(theme::muted(ui, format!("At step {}:", grouped(frame.memory.findings_step))));
+            }
             if frame.memory.findings.is_empty() {
                 ui.label(theme::muted(ui, silence));
             }

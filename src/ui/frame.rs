@@ -3,7 +3,7 @@
 use crate::{
     client::{Client, UserAction},
     experiment::Action,
-    findings::{Finding, Topic},
+    findings::{Finding, Topic, Verdict},
     lab::Command,
     plots::ShownRuns,
     record::{Record, RunId},
@@ -19,7 +19,11 @@ pub struct Memory {
     pub findings: Vec<Finding>,
     /// When they were made, and for which run after how many changes.
     pub findings_time: f64,
+    pub findings_step: u64,
     pub findings_subject: Option<(RunId, usize)>,
+    /// The verdict is held likewise, with its run, changes and whether it has a copy, and when it was made.
+    pub verdict: Option<(Verdict, (RunId, usize, bool), f64)>,
+    pub dragged_contrast: Option<f64>,
 }
 
 pub struct Frame<'a> {

@@ -5,6 +5,7 @@ use itertools::Itertools;
 
 use super::{card, frame::Frame, pool_picture, theme, widgets::texture};
 use crate::{
+    data::ImageShape,
     norm::{Source, Transform},
     plots::{Card, Palette, number},
     record::{Inspection, Metric, Site, TransformNumbers},
@@ -133,9 +134,9 @@ fn formula(ui: &mut Ui, frame: &Frame<'_>, layer: &Site, channel: usize, inspect
     }
 }
 
-fn picture_of(inspection: &Inspection) -> ColorImage {
-    let (shape, values) = &inspection.picture;
-    let (low, high) = values.iter().copied().minmax().into_option().unwrap_or_default();
+/// `range` gives the values of black and white, where they are not the picture's own extremes.
+pub fn picture_of((shape, values): &(ImageShape, Vec<f32>), range: Option<(f32, f32)>) -> ColorImage {
+    let (low, high) = range.or(values.iter().copied().minmax().into_option()).unwrap_or_default();
     let byte = |value: f32| (255.0 * (value - low) / (high - low)) as u8;
     let color = |pixel: &[f32]| {
         if let [red, green, blue, ..] = *pixel {
@@ -172,7 +173,7 @@ fn feature_maps(ui: &mut Ui, frame: &mut Frame<'_>, inspection: &Inspection, cho
     let column = &mut ui.new_child(
         UiBuilder::new().max_rect(side.with_max_x(side.left() + PICTURE)).layout(Layout::top_down(Align::Center)),
     );
-    column.image((texture(column, "picture", picture_of(inspection)).id(), vec2(PICTURE, PICTURE)));
+    column.image((texture(column, "picture", picture_of(&inspection.picture, None)).id(), vec2(PICTURE, PICTURE)));
     let class = frame
         .history
         .preview(&frame.shown.focus().lead().info.settings)

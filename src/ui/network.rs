@@ -3,7 +3,11 @@
 use egui::{Align, Button, Layout, RichText, Ui, vec2};
 use itertools::Itertools;
 
-use super::{frame::Frame, picker, theme};
+use super::{
+    frame::Frame,
+    picker::{self, Room},
+    theme,
+};
 use crate::{
     experiment::Key,
     findings::{everywhere, with_layer},
@@ -36,7 +40,7 @@ pub fn show(ui: &mut Ui, frame: &mut Frame<'_>) {
             Button::new(("All layers", egui::Atom::grow())).frame(false).sense(egui::Sense::hover()),
         );
         let shared = sites.iter().map(|site| site.norm).all_equal_value().ok();
-        if let Some(norm) = pick(ui, frame, "Normalizer of all layers", shared) {
+        if let Some(norm) = pick(ui, frame, "Normalizer of all layers", shared, sites) {
             frame.act(everywhere(norm));
         }
         ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
@@ -74,8 +78,11 @@ fn warning(palette: Palette) -> RichText {
     RichText::new("▲").size(10.0).color(palette.warn)
 }
 
-fn pick(ui: &mut Ui, frame: &Frame<'_>, name: &str, current: Option<Norm>) -> Option<Norm> {
-    ui.add_enabled_ui(frame.client.may_change(Key::Norm), |ui| picker::show(ui, name, current, PICKER_WIDTH)).inner
+fn pick(ui: &mut Ui, frame: &Frame<'_>, name: &str, current: Option<Norm>, sites: &[Site]) -> Option<Norm> {
+    ui.add_enabled_ui(frame.client.may_change(Key::Norm), |ui| {
+        picker::show(ui, name, current, || Room::of(sites, frame.shown.focus().lead().settings), PICKER_WIDTH, None)
+    })
+    .inner
 }
 
 fn row(ui: &mut Ui, frame: &mut Frame<'_>, number: u16, site: &Site) {
@@ -90,7 +97,7 @@ fn row(ui: &mut Ui, frame: &mut Frame<'_>, number: u16, site: &Site) {
         theme::muted(ui, format!("{kind} {}", site.channels)).size(11.0),
     );
     ui.spacing_mut().button_padding.x = 3.0;
-    let skip = if geometry.adds_skip { ", then adds the block's skip" } else { "" };
+    let skip = if geometry.skip_from.is_some() { ", then adds the block's skip" } else { "" };
     let hint = format!(
         "Gives {} channels of {}×{}{skip}. Click to look inside.",
         site.channels, geometry.height, geometry.width
@@ -101,7 +108,9 @@ fn row(ui: &mut Ui, frame: &mut Frame<'_>, number: u16, site: &Site) {
         frame.view.turn_to(Page::Layer);
     }
     ui.spacing_mut().button_padding.x = 8.0;
-    if let Some(norm) = pick(ui, frame, &format!("Normalizer of layer {number}"), Some(site.norm)) {
+    if let Some(norm) =
+        pick(ui, frame, &format!("Normalizer of layer {number}"), Some(site.norm), std::slice::from_ref(site))
+    {
         frame.act(with_layer(lead.info, number, norm));
     }
     ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
@@ -120,6 +129,8 @@ fn row(ui: &mut Ui, frame: &mut Frame<'_>, number: u16, site: &Site) {
 /// The layer's metrics that are far from healthy.
 fn worries(probe: &Probe, layer: u16) -> String {
     let own = probe.readings.iter().filter(|reading| reading.layer == Some(layer) && probe.step > 0);
-    let beyond = own.filter(|reading| reading.metric.is_beyond_limit(reading.value));
-    beyond.map(|reading| format!("{} is {}", reading.metric.name(), number(reading.value.into()))).join("\n")
+    let beyond = own.filter(|reading| {
+        reading.metric == probe.form_of(reading.metric) && reading.metric.is_beyond_limit(reading.value)
+    });
+    beyond.map(|reading| format!("{} is {}", reading.metric.label(), number(reading.value.into()))).join("\n")
 }

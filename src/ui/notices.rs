@@ -66,7 +66,7 @@ fn show(ui: &mut Ui, notice: Notice, actions: &mut Vec<UserAction>) {
             ui.add(ProgressBar::new(share).desired_height(8.0).fill(notice.color));
         }
         if !notice.message.is_empty() {
-            ui.add(egui::Label::new(RichText::new(notice.message)).selectable(true));
+            ui.add(egui::Label::new(RichText::new(notice.message.replace('`', ""))).selectable(true));
         }
         if !notice.buttons.is_empty() {
             form::buttons(ui, notice.buttons, actions);

@@ -2,7 +2,7 @@
 
 use egui::{ProgressBar, Rect, RichText, Ui, UiBuilder};
 
-use super::{card, data, findings, frame::Frame, grid, inspector, model, theme, widgets::dropdown};
+use super::{card, data, findings, flow, frame::Frame, grid, inspector, model, theme, widgets::dropdown};
 use crate::{
     experiment::{Action, Axis, Key, Setting},
     lab::Command,
@@ -20,6 +20,15 @@ pub fn tabs(ui: &mut Ui, frame: &mut Frame<'_>) {
     ui.horizontal_wrapped(|ui| {
         if has_tabs {
             frame.control(ui, Control::Tabs, tab_buttons);
+            if frame.view.page == Page::Network && !frame.view.presentation.hides(Control::Settings) {
+                ui.separator();
+                if ui
+                    .add(egui::Button::new(if frame.view.shows_settings { "Hide settings" } else { "Settings" }))
+                    .clicked()
+                {
+                    frame.view.shows_settings ^= true;
+                }
+            }
             if ui.max_rect().width() < 2.0 * card::SIDE_BY_SIDE { ui.end_row() } else { ui.add_space(8.0) }
         }
         match looking_back {
@@ -33,6 +42,7 @@ pub fn tabs(ui: &mut Ui, frame: &mut Frame<'_>) {
                 }
             }
             None if frame.client.caption().is_empty() || matches!(frame.view.page, Page::Data | Page::Model) => {}
+            None if frame.view.page == Page::Network => _ = ui.label(theme::strong(frame.client.caption(), 13.5)),
             None => _ = ui.label(RichText::new(frame.client.caption()).size(12.5).color(frame.shown.palette.muted)),
         }
     });
@@ -42,6 +52,7 @@ fn tab_buttons(ui: &mut Ui, frame: &mut Frame<'_>) {
     let layer = format!("Layer {}", frame.view.layer + 1);
     let tabs = [
         (Page::Lesson, "Lesson", frame.client.lesson.course.is_some()),
+        (Page::Network, "Network", true),
         (Page::Overview, "Overview", true),
         (Page::Details, "Diagnosis", true),
         (Page::Layer, &layer, true),
@@ -58,7 +69,12 @@ fn tab_buttons(ui: &mut Ui, frame: &mut Frame<'_>) {
 }
 
 pub fn show(ui: &mut Ui, frame: &mut Frame<'_>, height: f32) {
-    let (cards, strip) = frame.view.cards();
+    let (mut cards, strip) = frame.view.cards();
+    // It lays itself out, and takes the whole height unless cards follow.
+    if let Some(place) = cards.iter().position(|panel| *panel == Panel::Flow) {
+        cards.remove(place);
+        flow::show(ui, frame, height);
+    }
     for (rect, name) in
         grid::places(ui, height, cards.len(), strip.len()).into_iter().zip(cards.into_iter().chain(strip))
     {
@@ -120,6 +136,11 @@ fn sweep(ui: &mut Ui, frame: &mut Frame<'_>, rect: Rect) {
         if sweep.count(&Status::Running) > 0 && ui.button("Cancel sweep").clicked() {
             frame.send(Command::CancelSweep);
         }
+        let is_waiting = sweep.count(&Status::Running) > 0 && !frame.client.is_training();
+        ui.label(theme::muted(
+            ui,
+            if is_waiting { "Press Play to train the runs." } else { "Click a result to open its run." },
+        ));
     });
     let card = sweep.card(frame.shown, frame.view.sweep_metric, as_map);
     if let Some(at) =

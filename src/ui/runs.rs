@@ -3,14 +3,21 @@
 use egui::{Button, RichText, Stroke, Ui, vec2};
 
 use super::{frame::Frame, theme, widgets::marker};
-use crate::{lab::Command, plots::Series, spelling::excerpt, view::Control};
+use crate::{
+    lab::Command,
+    plots::Series,
+    spelling::excerpt,
+    view::{Control, Panel},
+};
 
 /// Past this many runs, chips give only names, and the hover text the rest.
 const DESCRIBED_RUNS: usize = 6;
 
 pub fn show(ui: &mut Ui, frame: &mut Frame<'_>) {
     let shown = frame.shown;
-    if shown.series.len() == 1 && !shown.names_runs() {
+    let is_told_by_flow =
+        frame.view.panels().contains(&Panel::Flow) && shown.series.len() == 2 && frame.client.comparison().is_some();
+    if is_told_by_flow || (shown.series.len() == 1 && !shown.names_runs()) {
         return;
     }
     egui::ScrollArea::vertical().id_salt("runs").max_height(56.0).min_scrolled_height(20.0).show(ui, |ui| {

@@ -10,7 +10,10 @@ use crate::plots::{Dash, Pen, Swatch};
 
 /// A button that shows a value and opens a list. `name` is what a screen reader or a test calls it.
 pub fn dropdown(ui: &mut Ui, name: &str, text: RichText, width: f32, list: &mut dyn FnMut(&mut Ui)) -> Response {
-    let arrow = RichText::new("▼").size(7.0).color(theme::palette(ui).muted);
+    let is_filled =
+        ui.visuals().widgets.inactive.weak_bg_fill != ui.ctx().global_style().visuals.widgets.inactive.weak_bg_fill;
+    let arrow =
+        RichText::new("▼").size(7.0).color(if is_filled { theme::palette(ui).card } else { theme::palette(ui).muted });
     let value = text.text().to_owned();
     let button = ui.allocate_ui(vec2(width, 22.0), |ui| {
         ui.add(Button::new(text).right_text(arrow).truncate().min_size(vec2(width, 22.0)))

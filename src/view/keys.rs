@@ -74,6 +74,11 @@ pub const VIEW_KEYS: &[ViewKey] = &[
         },
         write: |view| view.choices.toggled.iter().map(|entry| entry + 1).collect::<Vec<_>>().show(),
     },
+    ViewKey {
+        name: "cell",
+        read: |view, text| Option::parse(text)?.map(from_one).transpose().map(|cell| view.choices.cell = cell),
+        write: |view| view.choices.cell.map(|cell| cell + 1).show(),
+    },
     field!("scrub", choices.scrub),
     field!("average_from", choices.average_from),
     ViewKey {

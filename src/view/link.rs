@@ -22,6 +22,8 @@ pub struct Link {
     pub view: Edits,
     /// Train this far, then pause. It counts steps of the first run's starting size.
     pub at: Option<f64>,
+    /// In place of `at` where some runs are behind the others: the images that each entry has seen.
+    pub at_each: Vec<u64>,
 }
 
 impl Link {
@@ -57,6 +59,7 @@ impl Link {
             match fold(&key).as_str() {
                 "lesson" => self.lesson = Some(text).filter(|name| !name.is_empty()),
                 "homework" => self.homework = bool::parse(&text).context("`homework`")?,
+                "ateach" => self.at_each = Value::parse(&text).context("`at_each`")?,
                 "at" => {
                     self.at = Value::parse(&text).context("`at`")?;
                     ensure!(self.at.is_none_or(|at| (0.0..=1e12).contains(&at)), "`at` is a step, from 0");
@@ -94,6 +97,7 @@ impl Link {
         pairs.extend(self.homework.then(|| edit("homework", true)));
         pairs.extend(self.experiment.iter().flat_map(Experiment::to_pairs));
         pairs.extend(self.view.iter().cloned().chain(self.at.map(|at| edit("at", at))));
+        pairs.extend((!self.at_each.is_empty()).then(|| edit("at_each", self.at_each.show())));
         write_link(&pairs)
     }
 }

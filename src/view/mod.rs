@@ -17,6 +17,7 @@ use crate::{
 };
 
 choice!(Page {
+    Network = "network",
     Overview = "overview",
     Details = "diagnosis",
     Layer = "layer",
@@ -58,6 +59,8 @@ pub struct View {
     pub image: usize,
     pub focused_entry: usize,
     pub edits_all_runs: bool,
+    /// Whether [`Page::Network`] has the settings beside it.
+    pub shows_settings: bool,
     /// An entry to focus as soon as it is there.
     pub awaited_entry: Option<usize>,
     pub sweep_metric: usize,
@@ -77,13 +80,14 @@ impl Default for View {
                 text_size: TextSize::Normal,
             },
             choices: Choices::default(),
-            page: Page::Overview,
+            page: Page::Network,
             lesson_panels: Vec::new(),
             layer: 0,
             channel: 0,
             image: 0,
             focused_entry: 0,
             edits_all_runs: false,
+            shows_settings: false,
             awaited_entry: None,
             sweep_metric: 0,
             sweep_as_map: None,
@@ -122,8 +126,17 @@ impl View {
             self.choices.focus = None;
             self.focused_entry = entry;
         }
+        let opened_cell = self
+            .choices
+            .cell
+            .and_then(|cell| runs.get(cell))
+            .filter(|run| run.entry == self.focused_entry && !run.cell.is_empty());
         // A run that starts again has a new id.
-        let focus = runs.iter().find(|run| Some(run.id) == self.choices.focus).or(lead_of(self.focused_entry));
+        let focus =
+            runs.iter().find(|run| Some(run.id) == self.choices.focus).or(opened_cell).or(lead_of(self.focused_entry));
+        if let Some(cell) = focus.filter(|run| !run.cell.is_empty()) {
+            self.choices.cell = runs.iter().position(|run| run.id == cell.id);
+        }
         self.choices.focus = focus.map(|run| run.id);
         self.focused_entry = focus.map_or(0, |run| run.entry);
         if let Some(run) = focus.or(runs.first()) {
@@ -132,5 +145,12 @@ impl View {
         // A link may look back from a moment that its replay has yet to reach.
         let reached = history.most_images();
         self.choices.scrub.take_if(|images| (1..=*images).contains(&reached) && !history.roster.playing);
+        // The moment is named by the focused run's step, so it cannot lie beyond that run.
+        if let Some((_, run)) = history
+            .runs()
+            .find(|(info, _)| Some(info.id) == self.choices.focus && !history.roster.playing && reached > 0)
+        {
+            self.choices.scrub = self.choices.scrub.map(|images| images.min(run.now.images));
+        }
     }
 }

@@ -14,7 +14,7 @@ choice!(Panel {
     Proximity = "proximity", StatDiff = "statdiff", Esm = "esm", Switch = "switch", Statistics = "statistics", Position = "position",
     Gradients = "gradients", Percentiles = "percentiles", Loss = "loss", Accuracy = "accuracy", Training = "training",
     Inspector = "inspector", Pools = "pools", Distributions = "distributions", Maps = "maps", Estimates = "estimates",
-    Network = "network", Lesson = "lesson", Findings = "findings", Sweep = "sweep", Data = "data", Model = "model",
+    Network = "network", Flow = "flow", Lesson = "lesson", Findings = "findings", Sweep = "sweep", Data = "data", Model = "model",
 });
 
 const INSPECTOR: &[Panel] = &[Panel::Pools, Panel::Distributions, Panel::Maps, Panel::Estimates];
@@ -130,6 +130,7 @@ impl View {
     pub fn panels(&self) -> Vec<Panel> {
         use Panel::*;
         let main: &[Panel] = match (self.picked(), self.page) {
+            (None, Page::Network) => return if self.shows_settings { vec![Network, Flow] } else { vec![Flow] },
             (None, Page::Overview) => &[Proximity, StatDiff, Esm, Switch],
             (None, Page::Details) => &[Statistics, Position, Gradients, Percentiles],
             (None, Page::Layer) => INSPECTOR,

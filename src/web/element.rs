@@ -187,6 +187,21 @@ impl Scope {
         })
     }
 
+    pub fn compare(&self, edits: &str) -> Result<u32, JsError> {
+        self.with_client(|client| {
+            let action = Action::Set(Setting::parse_all(&edits_from(edits)?)?);
+            Ok(client.send(Command::Compare { entry: client.view.focused_entry, action }))
+        })
+    }
+
+    /// The rows as JSON.
+    pub fn verdict(&self) -> Result<String, JsError> {
+        let client = self.shared.client.borrow();
+        Ok(serde_json::to_string(
+            &client.comparison().map(|comparison| comparison.differences(None)).unwrap_or_default(),
+        )?)
+    }
+
     #[wasm_bindgen(js_name = openFiles)]
     pub fn open_files(&self, files: &str) {
         // The message on the canvas, and the status, are all there is to give.

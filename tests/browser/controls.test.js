@@ -42,7 +42,7 @@ function check({ widgets }) {
   const labels = widgets.map((widget) => widget.label);
   if (labels.some((label) => /^Pause$|stopped|diverged/.test(label))) return;
   assert.deepEqual(
-    labels.filter((label) => /% at step/.test(label)),
+    labels.filter((label) => /^test .*% at step/.test(label)),
     [],
   );
 }

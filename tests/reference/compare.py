@@ -33,7 +33,7 @@ TOPICS = ["core", "swaps"]
 RELATIVE = 5e-3
 ABSOLUTE = 2e-4
 # These count events, so one value that rounds to the other side of a threshold moves them by a step.
-COUNTED = {"dead_fraction": 0.03, "proximity": 0.005}
+COUNTED = {"dead_fraction": 0.03, "dead_fraction_exact": 0.03, "proximity": 0.005, "proximity_exact": 0.005}
 COUNTED |= {f"test_accuracy{kind}": 0.035 for kind in ("", "_exact", "_batch")}
 
 

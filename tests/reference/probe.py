@@ -123,7 +123,11 @@ def probe(net: Network, images: Tensor, labels: Tensor) -> Iterator[Reading]:
             metrics |= {f"percentile_{p}": raw[:32].quantile(p / 100, interpolation="nearest") for p in (1, 20, 80, 99)}
         readings.extend((index + 1, name, value.item()) for name, value in metrics.items())
 
-    def observe_exact(index: int, raw: Tensor, _: Tensor) -> None:
+    def observe_exact(index: int, raw: Tensor, before_relu: Tensor) -> None:
+        metrics = layer_metrics(exact.layers[index].norm, raw, before_relu)
+        for name in ("proximity", "dead_fraction", "statdiff"):
+            if name in metrics:
+                readings.append((index + 1, f"{name}_exact", metrics[name].item()))
         if isinstance(norm := net.layers[index].norm, BatchNorm):
             parts = {"own": estimation_shift(norm, *channel_moments(raw)), "floor": noise_floor(norm, raw)}
             for part, forms in parts.items():
@@ -131,7 +135,8 @@ def probe(net: Network, images: Tensor, labels: Tensor) -> Iterator[Reading]:
 
     net.eval()
     logits = net(images, observe)
-    exact_logits = with_exact_statistics(net)(images, observe_exact)
+    exact = with_exact_statistics(net)
+    exact_logits = exact(images, observe_exact)
     net.train()
     yield None, "test_loss", F.cross_entropy(logits, labels).item()
     yield None, "test_accuracy", (logits.argmax(1) == labels).double().mean().item()

@@ -26,3 +26,4 @@ mod saved;
 mod support;
 mod twins;
 mod user;
+mod verdicts;

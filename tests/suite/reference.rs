@@ -12,8 +12,8 @@ fn tolerance(metric: &str, expected: f32) -> f32 {
     // These count events, so one value on the other side of a threshold moves them by a whole step.
     match metric {
         _ if metric.starts_with("test_accuracy") => 0.03,
-        "dead_fraction" => 0.03,
-        "proximity" => 0.005,
+        "dead_fraction" | "dead_fraction_exact" => 0.03,
+        "proximity" | "proximity_exact" => 0.005,
         _ => 2e-4 + 5e-3 * expected.abs(),
     }
 }

@@ -93,9 +93,6 @@ fn under_a_random_walk_numbers_belong_to_their_step_undo_restores_and_links_repl
                 );
             }
         }
-        // A run that has started again is behind the others until the lab has played.
-        let images = user.client.history.most_images();
-        command(&mut user, Command::PlayTo(images)).wait();
         let link = user.client.link(true).fragment();
         let replayed = User::at(&link).wait().rows();
         let difference =

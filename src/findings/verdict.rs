@@ -1,0 +1,162 @@
+//! What a change did, in a sentence or two, and the next thing to try.
+
+use itertools::Itertools;
+
+use super::{Comparison, Difference, findings, fixes::grouped, with_layer};
+use crate::{
+    experiment::{Action, Effect, Key, Setting},
+    norm::Kind,
+    record::{Metric, Probe, RunInfo},
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Verdict {
+    /// What was changed.
+    pub headline: String,
+    /// In a few words without numbers, so that it changes seldom enough to be read aloud.
+    pub outcome: String,
+    pub evidence: String,
+    /// Whether accuracy is clearly better, or clearly worse.
+    pub is_better: Option<bool>,
+    pub next: Option<(String, Action)>,
+}
+
+/// Something that the run has not got yet: the most pressing finding's fix, or else a change worth seeing.
+fn next_to_try(info: &RunInfo, probe: Option<&Probe>) -> Option<(String, Action)> {
+    let fix = probe.and_then(|probe| {
+        findings(info, probe)
+            .into_iter()
+            .filter_map(|finding| finding.fix)
+            .find(|(_, action)| *action != Action::Recalibrate)
+    });
+    let first_estimating = (1..).zip(info.sites.iter()).find(|(_, site)| site.uses_estimates());
+    let swap = first_estimating.map(|(number, site)| {
+        (format!("GN in layer {number}"), with_layer(info, number, grouped(Kind::Group, site, false)))
+    });
+    let smaller = (info.settings.batch > 2).then(|| {
+        let rate_batch = info.settings.lr_batch.or(Some(info.settings.images_per_step() as usize));
+        ("a batch of 2".to_owned(), Action::Set(vec![Setting::Batch(2), Setting::LrBatch(rate_batch)]))
+    });
+    let starts_with_estimates = info.sites.first().is_some_and(|site| site.uses_estimates());
+    if starts_with_estimates { fix.or(swap) } else { fix.or(smaller).or(swap) }
+}
+
+/// What the screen says while nothing is compared.
+pub fn invitation(info: &RunInfo, probe: Option<&Probe>) -> Verdict {
+    let found =
+        probe.and_then(|probe| Some(format!("At step {}: {}", probe.step, findings(info, probe).first()?.text)));
+    Verdict {
+        headline: "Change a layer's normalizer with its coloured button. An unchanged copy will train beside it."
+            .to_owned(),
+        outcome: String::new(),
+        evidence: found.unwrap_or_else(|| "Nothing stands out so far.".to_owned()),
+        is_better: None,
+        next: next_to_try(info, probe),
+    }
+}
+
+fn what_changed(new: &RunInfo, old: &RunInfo) -> String {
+    let swaps =
+        (1..).zip(old.sites.iter().zip(new.sites.iter())).filter(|(_, (old, new))| old.norm != new.norm).collect_vec();
+    let to = swaps.iter().map(|(_, (_, new))| new.norm.label()).unique().join(" and ");
+    let mut parts = Vec::from_iter(match swaps[..] {
+        [] => None,
+        [(number, (old, _))] => Some(format!("layer {number} from {} to {to}", old.norm.label())),
+        [_, _] | [_, _, _] => Some(format!("layers {} to {to}", swaps.iter().map(|(number, _)| number).join(" and "))),
+        _ => Some(format!("{} layers to {to}", swaps.len())),
+    });
+    let is_told = |key: Key| {
+        key.effect() == Effect::Live && (swaps.is_empty() || !key.places_normalizers()) && key != Key::LrBatch
+    };
+    let written = |value: Setting| Some(value.text()).filter(|text| !text.is_empty()).unwrap_or("none".to_owned());
+    for value in new.settings.differences_from(&old.settings).into_iter().filter(|value| is_told(value.key())) {
+        let key = value.key();
+        let scaled =
+            if key == Key::Batch && new.settings.lr_batch.is_some() { " (the rate scales with it)" } else { "" };
+        parts.push(format!("{} from {} to {}{scaled}", key.label(), written(old.settings.get(key)), written(value)));
+    }
+    let recalibrations =
+        |info: &RunInfo| info.log.taken().filter(|change| change.action == Action::Recalibrate).count();
+    parts
+        .extend((recalibrations(new) > recalibrations(old)).then(|| "the estimates, by recalibrating them".to_owned()));
+    if parts.is_empty() { "a setting, and changed it back".to_owned() } else { parts.join(", and ") }
+}
+
+/// The layers' clear differences in one metric and direction, as a clause.
+fn clause(rows: &[Difference], metric: Metric, rose: bool) -> Option<String> {
+    let own = rows
+        .iter()
+        .filter(|row| row.clear && row.metric == metric && (row.changed > row.unchanged) == rose)
+        .collect_vec();
+    let most = own.iter().max_by(|a, b| (a.changed - a.unchanged).abs().total_cmp(&(b.changed - b.unchanged).abs()))?;
+    let what = match (metric, rose) {
+        (Metric::EsmRelative, true) => "estimates go more wrong",
+        (Metric::EsmRelative, false) => "estimates go less wrong",
+        (Metric::StatDiffExact, true) => "channels drift apart",
+        (Metric::StatDiffExact, false) => "channels drift less",
+        (_, true) => "channels are closer to dead",
+        (_, false) => "channels are further from dead",
+    };
+    let place = if own.len() > 1 { format!("{} layers, most in layer", own.len()) } else { "layer".to_owned() };
+    Some(format!("{what} in {place} {} ({:.2}, not {:.2})", most.layer?, most.changed, most.unchanged))
+}
+
+/// `until` looks back, in images seen.
+pub fn verdict(comparison: &Comparison<'_>, until: Option<u64>) -> Verdict {
+    let (info, history) = comparison.changed;
+    let headline =
+        format!("At step {} you changed {}.", comparison.parting().0, what_changed(info, comparison.unchanged.0));
+    let rows = comparison.differences(until);
+    let stopped = [("The changed run", info), ("The unchanged copy", comparison.unchanged.0)]
+        .into_iter()
+        .find_map(|(name, info)| Some(format!("{name} {}.", info.status.trouble()?)));
+    let Some(accuracy) = rows.first().filter(|row| row.layer.is_none() && stopped.is_none()) else {
+        let waiting = format!(
+            "The estimates settle until step {}, and the two runs are then compared over at least 80 steps and 5 probes.",
+            comparison.settled_at()
+        );
+        let outcome = if stopped.is_some() { "The two cannot be compared." } else { "It is too early to tell." };
+        return Verdict {
+            headline,
+            outcome: outcome.to_owned(),
+            evidence: stopped.unwrap_or(waiting),
+            is_better: None,
+            next: None,
+        };
+    };
+    let is_better = accuracy.clear.then_some(accuracy.changed > accuracy.unchanged);
+    let clauses = |rose| {
+        [Metric::EsmRelative, Metric::StatDiffExact, Metric::ProximityExact]
+            .into_iter()
+            .filter_map(|metric| clause(&rows, metric, rose))
+            .join("; ")
+    };
+    let outcome = match (is_better, rows.iter().any(|row| row.clear)) {
+        (Some(true), _) => "Accuracy is clearly better.",
+        (Some(false), _) => "Accuracy is clearly worse.",
+        (None, true) => "Accuracy has not clearly changed.",
+        (None, false) => "Nothing clear has changed.",
+    };
+    let points = |share: f64| format!("{:+.0}", 100.0 * share).replace('-', "−");
+    let mut evidence = format!(
+        "Since step {} it averages {:.0}%, and the copy {:.0}%: a difference of {} to {} points.",
+        comparison.settled_at(),
+        100.0 * accuracy.changed,
+        100.0 * accuracy.unchanged,
+        points(accuracy.low),
+        points(accuracy.high)
+    );
+    for (lead, clauses) in [("The gain", clauses(false)), ("The price", clauses(true))]
+        .into_iter()
+        .filter(|(_, clauses)| !clauses.is_empty())
+    {
+        evidence += &format!(" {lead}: {clauses}.");
+    }
+    Verdict {
+        headline,
+        outcome: outcome.to_owned(),
+        evidence,
+        is_better,
+        next: next_to_try(info, history.probes.last()),
+    }
+}
