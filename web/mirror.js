@@ -111,7 +111,8 @@ export class Mirror {
     if (
       isInUse ||
       status.playing !== this.#status.playing ||
-      status.waiting !== this.#status.waiting || status.error !== this.#status.error ||
+      status.waiting !== this.#status.waiting ||
+      status.error !== this.#status.error ||
       performance.now() > this.#tableTime + TABLE_MS
     ) {
       this.#tableTime = performance.now();

@@ -123,7 +123,7 @@ impl Client {
     }
 
     /// Whether a change by hand leaves an unchanged copy. Several runs, or a lesson's, are their own comparison.
-    fn gets_a_copy(&self) -> bool {
+    pub(super) fn gets_a_copy(&self) -> bool {
         let focused = self.history.roster.experiment.runs.get(self.view.focused_entry);
         self.has_one_run()
             && focused.is_some_and(|run| run.unchanged_copy_of.is_none())

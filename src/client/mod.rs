@@ -321,16 +321,19 @@ impl Client {
         self.conclude_step();
     }
 
-    /// The focused run beside its unchanged copy, if it has one.
+    /// The focused run beside its unchanged copy or, in a lesson, beside the run that the step changed.
     pub fn comparison(&self) -> Option<Comparison<'_>> {
-        Comparison::of(&self.history, self.view.focused_entry)
+        let Some(course) = &self.lesson.course else { return Comparison::of(&self.history, self.view.focused_entry) };
+        let step = course.current().0;
+        let comparison = Comparison::between(&self.history, &step.after.runs.last()?.name, step.control.as_ref()?);
+        comparison.filter(|comparison| comparison.changed.0.entry == self.view.focused_entry)
     }
 
-    /// What the last change did, or else an invitation to make one.
+    /// What the last change did, or else an invitation to make one. A lesson has its own words.
     pub fn verdict(&self) -> Option<Verdict> {
-        let lead = self.shown()?.focus().lead();
+        let lead = self.shown().filter(|_| self.lesson.course.is_none())?.focus().lead();
         Some(self.comparison().map_or_else(
-            || invitation(lead.info, lead.probe),
+            || invitation(lead.info, lead.probe, self.gets_a_copy()),
             |comparison| verdict(&comparison, self.view.choices.scrub),
         ))
     }

@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use super::{Client, FollowUp, Move};
 use crate::{
     lab::Command,
-    lesson::{Course, Outcome},
+    lesson::{Course, Outcome, Quantity},
     view::{Page, Plot, View},
 };
 
@@ -25,7 +25,9 @@ impl Client {
     /// Shows what the step asks for, now that its runs are in the lab.
     pub(super) fn begin_step(&mut self) -> Result<()> {
         let Some(course) = &self.lesson.course else { return Ok(()) };
-        let wanted = View::default().edited(&course.current().0.view)?;
+        let step = course.current().0;
+        let mut wanted = View::default().edited(&step.view)?;
+        wanted.choices.in_test_mode = step.quantities().iter().any(Quantity::is_in_test_mode);
         let newest = self.history.roster.experiment.runs.len() - 1;
         self.view = View {
             lesson_panels: wanted.presentation.show.clone(),

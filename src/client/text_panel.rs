@@ -62,7 +62,7 @@ fn settings(client: &Client, shown: &ShownRuns<'_>) -> Form {
     let mut form = Form::new();
     if shown.series.len() > 1 && !presentation.locks(Control::Runs) {
         let run = |series: &Series<'_>| {
-            Item::new(series.name, UserAction::View(vec![edit("current", series.entry() + 1)]))
+            Item::new(&series.name, UserAction::View(vec![edit("current", series.entry() + 1)]))
                 .on(series.entry() == lead.info.entry)
         };
         form.push(Part::Select("Run".to_owned(), shown.series.iter().map(run).collect()));
@@ -142,7 +142,7 @@ fn values(client: &Client, shown: &ShownRuns<'_>) -> Form {
         let probe = series.lead().probe;
         let [loss, accuracy] = [Metric::TestLoss, Metric::TestAccuracy].map(|metric| written(probe, None, metric));
         vec![
-            series.name.to_owned(),
+            series.name.clone(),
             step_of(probe),
             loss,
             accuracy,

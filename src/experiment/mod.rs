@@ -19,7 +19,7 @@ pub use keys::*;
 pub use link::{LONGEST_LINK, pairs_in_link, read_link, write_link};
 pub use log::Log;
 pub use overrides::with_implied;
-pub use runs::{Experiment, MOST_RUNS, RunSpec};
+pub use runs::{Experiment, FORK, MOST_RUNS, RunSpec};
 pub use sweep::Axis;
 pub use value::Value;
 pub(crate) use value::{choice, choose};

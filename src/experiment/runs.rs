@@ -94,7 +94,14 @@ impl Experiment {
     }
 }
 
+/// Joins a run's name and a number into the name that a fork gets.
+pub const FORK: &str = " fork ";
+
 impl Settings {
+    /// Whether the app named it, so that its name says nothing about it.
+    pub fn has_fork_name(&self) -> bool {
+        self.name.rsplit_once(FORK).is_some_and(|(_, number)| number.parse::<usize>().is_ok())
+    }
     /// What differs from the defaults, as a user would type it.
     pub fn to_edits(&self) -> Edits {
         self.differences_from(&Self::default()).iter().map(Setting::to_edit).collect()

@@ -63,6 +63,12 @@ impl<'a> Comparison<'a> {
         Some(Self { changed, unchanged })
     }
 
+    /// Two runs by their entries' names.
+    pub fn between(record: &'a Record, changed: &str, unchanged: &str) -> Option<Self> {
+        let named = |name: &str| record.runs().find(|(info, _)| info.group == name);
+        Some(Self { changed: named(changed)?, unchanged: named(unchanged)? })
+    }
+
     /// The step and the images at which the two parted.
     pub fn parting(&self) -> (u64, u64) {
         let mut others = self.unchanged.0.log.taken();

@@ -23,12 +23,7 @@ pub struct Verdict {
 
 /// Something that the run has not got yet: the most pressing finding's fix, or else a change worth seeing.
 fn next_to_try(info: &RunInfo, probe: Option<&Probe>) -> Option<(String, Action)> {
-    let fix = probe.and_then(|probe| {
-        findings(info, probe)
-            .into_iter()
-            .filter_map(|finding| finding.fix)
-            .find(|(_, action)| *action != Action::Recalibrate)
-    });
+    let fix = probe.and_then(|probe| findings(info, probe).into_iter().find_map(|finding| finding.fix));
     let first_estimating = (1..).zip(info.sites.iter()).find(|(_, site)| site.uses_estimates());
     let swap = first_estimating.map(|(number, site)| {
         (format!("GN in layer {number}"), with_layer(info, number, grouped(Kind::Group, site, false)))
@@ -42,12 +37,12 @@ fn next_to_try(info: &RunInfo, probe: Option<&Probe>) -> Option<(String, Action)
 }
 
 /// What the screen says while nothing is compared.
-pub fn invitation(info: &RunInfo, probe: Option<&Probe>) -> Verdict {
+pub fn invitation(info: &RunInfo, probe: Option<&Probe>, gets_a_copy: bool) -> Verdict {
+    let copy = if gets_a_copy { " An unchanged copy will train beside it." } else { "" };
     let found =
         probe.and_then(|probe| Some(format!("At step {}: {}", probe.step, findings(info, probe).first()?.text)));
     Verdict {
-        headline: "Change a layer's normalizer with its coloured button. An unchanged copy will train beside it."
-            .to_owned(),
+        headline: format!("Change a layer's normalizer with its coloured button.{copy}"),
         outcome: String::new(),
         evidence: found.unwrap_or_else(|| "Nothing stands out so far.".to_owned()),
         is_better: None,

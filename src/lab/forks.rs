@@ -8,16 +8,16 @@ use super::{
     run::Run,
     run_set::RunSet,
 };
-use crate::experiment::{Action, Experiment, Setting, Settings};
+use crate::experiment::{Action, Experiment, FORK, Setting, Settings};
 
 /// `wanted` if no entry has that name, and else a fork's name.
 pub(super) fn free_name(set: &RunSet, wanted: &str) -> String {
-    let stem = wanted.split(" fork ").next().unwrap_or_default();
+    let stem = wanted.split(FORK).next().unwrap_or_default();
     let is_free = |name: &String| {
         let mut taken = set.entries.iter().map(|entry| &entry.name).chain(set.runs.iter().map(|run| &run.spec.group));
         taken.all(|taken| !taken.eq_ignore_ascii_case(name))
     };
-    let mut names = [wanted.to_owned()].into_iter().chain((1..).map(|number| format!("{stem} fork {number}")));
+    let mut names = [wanted.to_owned()].into_iter().chain((1..).map(|number| format!("{stem}{FORK}{number}")));
     names.find(is_free).expect("some number is free")
 }
 
@@ -90,5 +90,7 @@ pub(super) async fn copy(
         set.runs.push(fork);
     }
     set.entries = experiment.runs;
+    // The record is copied now, before the source does anything more.
+    set.gather_updates();
     Ok(())
 }

@@ -115,6 +115,11 @@ impl Quantity {
         mean(own.filter_map(|(info, history)| self.in_run(info, history)))
     }
 
+    /// Whether it is the test-mode form of a metric that also has an exact one.
+    pub fn is_in_test_mode(&self) -> bool {
+        self.metric.is_some_and(|metric| metric.exact() != metric)
+    }
+
     /// As a reader sees it, in a homework's table and in the marker's.
     pub fn label(&self) -> String {
         let layer = self.layer.map(|layer| format!(" in layer {layer}")).unwrap_or_default();

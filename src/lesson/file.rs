@@ -78,6 +78,8 @@ pub struct Step {
     /// The runs before the learner's change, and after it.
     pub before: Experiment,
     pub after: Experiment,
+    /// The name of the run that the change is made in a copy of.
+    pub control: Option<String>,
     /// Whether the copy forks from its control part-way, and so is quickest made once the control is done.
     pub forks: bool,
 }
@@ -192,10 +194,12 @@ impl Step {
         let before = file.experiment.map_or(Ok(earlier), Experiment::from_table).context("`experiment`")?;
         let mut after = before.clone();
         let mut forks = false;
+        let mut control_name = None;
         if let Some(change) = &file.change {
             let control =
                 file.from.as_ref().map_or(Ok(&before.runs[0]), |name| named(&before, name)).context("`from`")?;
             let copy = changed(control, change).context("`change`")?;
+            control_name = Some(control.name.clone());
             forks = copy.changes.len() > control.changes.len();
             after.runs.push(Settings {
                 name: file.name.context("a `change` needs a `name` for the copy that takes it")?,
@@ -246,8 +250,22 @@ impl Step {
         };
         let StepFile { title, text, ask, choices, explain, write, .. } = file;
         let answer = file.answer.map(|answer| answer - 1);
-        let step =
-            Self { title, view, text, ask, choices, answer, button, explain, checks, write, before, after, forks };
+        let step = Self {
+            title,
+            view,
+            text,
+            ask,
+            choices,
+            answer,
+            button,
+            explain,
+            checks,
+            write,
+            before,
+            after,
+            control: control_name,
+            forks,
+        };
         quantities_in(&step.explain).context("`explain`")?;
         step.quantities().iter().try_for_each(|quantity| named(&step.after, &quantity.run).map(|_| ()))?;
         Ok(step)

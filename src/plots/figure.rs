@@ -206,7 +206,17 @@ impl Card {
     }
 
     pub fn showing(self, figures: impl Into<Vec<Figure>>) -> Self {
-        Self { figures: figures.into(), ..self }
+        let figures = figures.into();
+        let band = figures
+            .iter()
+            .flat_map(|figure| &figure.marks)
+            .find_map(|mark| if let Mark::Band { color, .. } = mark { Some(*color) } else { None });
+        let legend = self
+            .legend
+            .into_iter()
+            .chain(band.map(|color| (Swatch::Fill(color), "range of the seeds".to_owned())))
+            .collect();
+        Self { figures, legend, ..self }
     }
 
     pub fn vacant(self, reason: &str, remedy: Option<(&str, Action)>) -> Self {

@@ -10,17 +10,41 @@ use crate::{
 };
 
 pub fn gradients(shown: &ShownRuns<'_>) -> Card {
-    let reading = "The L2 norm of each convolution's gradient. A steep slope means it vanishes or explodes.";
-    let card = Card::new(Topic::Gradients, "Gradient by depth", "", reading);
+    let reading =
+        "The size of each convolution's output, and of its gradient. A steep slope means that it vanishes or explodes.";
+    let card = Card::new(Topic::Gradients, "Activations and gradients by depth", "", reading);
     if !shown.any_layer_has(Metric::GradNorm) {
         return card.vacant("There is no gradient until the next step.", None);
     }
     let axis = || Axis::new("gradient norm", Scale::Log, &[]);
     let mut by_depth = shown.layer_figure(axis());
     by_depth.marks.extend(shown.layer_lines(Metric::GradNorm, Dash::Solid));
-    Card { legend: shown.norm_keys(), ..card }
-        .colored_by(Coloring::Runs)
-        .showing([by_depth, shown.layers_over_time(Metric::GradNorm, axis())])
+    Card { legend: shown.norm_keys(), ..card }.colored_by(Coloring::Runs).showing([
+        by_depth,
+        shown.layers_over_time(Metric::GradNorm, axis()),
+        activations(shown),
+    ])
+}
+
+/// The root mean square of each layer's input to its normalizer.
+fn activations(shown: &ShownRuns<'_>) -> Figure {
+    let mut figure = shown.layer_figure(Axis::new("activation size", Scale::Log, &[0.5, 2.0]));
+    for series in shown.shown() {
+        let size = |channels: &Vec<Channel>| {
+            (channels.iter().map(|own| f64::from(own.mean.hypot(own.deviation)).powi(2)).sum::<f64>()
+                / channels.len() as f64)
+                .sqrt()
+        };
+        let layers = series.lead().probe.iter().flat_map(|probe| &probe.channels).map(size).collect_vec();
+        let color = if shown.is_comparison() { series.color } else { shown.palette.text };
+        let points = (1..).map(f64::from).zip(layers).map(|(layer, size)| [layer, size]).collect();
+        figure.marks.push(Mark::Line {
+            name: format!("{}: activation size", series.name),
+            points,
+            pen: Pen::new(color, 1.8),
+        });
+    }
+    figure
 }
 
 pub fn percentiles(shown: &ShownRuns<'_>) -> Card {

@@ -23,6 +23,7 @@ pub use model_table::{model_columns, model_table};
 pub use palette::Palette;
 pub use shown::{Choices, Member, READABLE_RUNS, Series, ShownRuns};
 pub use sweep::{SWEEP_METRICS, Sweep};
+pub use switch::triangle;
 pub use words::{describe_change, grouped, number};
 
 type Plot = fn(&ShownRuns<'_>) -> Card;

@@ -32,15 +32,16 @@ fn firing_map(shown: &ShownRuns<'_>) -> Figure {
     {
         let height = 1.0 / channels.len() as f64;
         for (index, channel) in channels.iter().enumerate() {
+            let firing = if shown.choices.in_test_mode { channel.firing } else { channel.exact_firing };
             let top = 1.0 - index as f64 * height;
             let block = Block {
                 x: [layer - 0.44, layer + 0.44],
                 y: [top - height, top],
-                color: shown.palette.diverging(channel.exact_firing),
+                color: shown.palette.diverging(firing),
                 text: String::new(),
             };
-            cells.push(Cell { block, row: index, value: Some(channel.exact_firing.into()) });
-            if is_dead(channel.exact_firing) {
+            cells.push(Cell { block, row: index, value: Some(firing.into()) });
+            if is_dead(firing) {
                 dead.push([layer, top - height / 2.0]);
             }
         }
@@ -70,7 +71,7 @@ pub fn position(shown: &ShownRuns<'_>) -> Card {
     let mut figure = Figure { x, y, marks: Vec::new() };
     for series in shown.shown() {
         let lead = series.lead();
-        let name = series.name.to_owned();
+        let name = series.name.clone();
         let Some(probe) = lead.probe else { continue };
         let past = &lead.history.probes[..lead.history.probes.partition_point(|earlier| earlier.step < probe.step)];
         // At step 0 the estimates are blank, so the place is that of a network with no normalizer.

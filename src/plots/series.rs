@@ -6,7 +6,10 @@ use itertools::Itertools;
 use super::{
     Axis, Card, Coloring, Dash, Figure, Mark, Meaning, Pen, Point, Scale, Series, ShownRuns, Swatch, describe_change,
 };
-use crate::record::{Metric, Probe, RunRecord, Scope};
+use crate::{
+    record::{Metric, Probe, RunRecord, Scope},
+    spelling::excerpt,
+};
 
 /// The mean, the lowest and the highest of some values.
 pub fn spread(values: impl Iterator<Item = f64>) -> Option<[f64; 3]> {
@@ -38,6 +41,30 @@ fn interpolate(points: &[Point], x: f64) -> Option<f64> {
         return (right_x == x).then_some(right);
     };
     Some(left + (right - left) * (x - left_x) / (right_x - left_x))
+}
+
+fn last_point(marks: &[Mark]) -> Option<Point> {
+    marks.iter().rev().find_map(|mark| if let Mark::Line { points, .. } = mark { points.last().copied() } else { None })
+}
+
+/// Names lines where they end. One that ends too close to a line already named goes without.
+fn label_ends(figure: &mut Figure, ends: Vec<(Point, String, Color32)>) {
+    let height = |y: f64| if figure.y.scale == Scale::Log { y.ln() } else { y };
+    let lines =
+        figure.marks.iter().flat_map(|mark| if let Mark::Line { points, .. } = mark { &points[..] } else { &[] });
+    let Some([_, low, high]) = spread(lines.map(|[_, y]| *y).chain(figure.y.includes.iter().copied()).map(height))
+    else {
+        return;
+    };
+    let mut taken: Vec<f64> = Vec::new();
+    let mut labels = Vec::new();
+    for (at, text, color) in ends {
+        if height(at[1]).is_finite() && taken.iter().all(|other| (other - height(at[1])).abs() > 0.11 * (high - low)) {
+            taken.push(height(at[1]));
+            labels.push(Mark::Label { at, text, color });
+        }
+    }
+    figure.marks.append(&mut labels);
 }
 
 impl Series<'_> {
@@ -201,14 +228,18 @@ impl ShownRuns<'_> {
         if self.is_comparison() {
             y.title = self.scope_title();
             let mut figure = self.time_figure(y, false);
-            figure.marks.extend(
-                self.shown()
-                    .flat_map(|series| self.time_line(series, self.scope(), metric, Pen::new(series.color, 1.8))),
-            );
+            let mut ends = Vec::new();
+            for series in self.shown() {
+                let marks = self.time_line(series, self.scope(), metric, Pen::new(series.color, 1.8));
+                ends.extend(last_point(&marks).map(|at| (at, excerpt(&series.name), series.color)));
+                figure.marks.extend(marks);
+            }
+            label_ends(&mut figure, ends);
             return figure;
         }
         let mut figure = self.time_figure(y, false);
         let hovered = self.choices.hovered_layer;
+        let mut ends = Vec::new();
         for layer in (1..=self.focus().lead().info.sites.len() as u16).sorted_by_key(|layer| Some(*layer) == hovered) {
             let (strength, width) = match hovered {
                 None => (0.8, 1.3),
@@ -217,8 +248,12 @@ impl ShownRuns<'_> {
             };
             let pen = Pen::new(self.layer_color(layer).gamma_multiply(strength), width);
             let marks = self.time_line(self.focus(), Scope::Layer(layer), metric, pen);
+            ends.extend(last_point(&marks).map(|at| (at, format!("layer {layer}"), self.layer_color(layer))));
             figure.marks.extend(marks.into_iter().flat_map(|mark| self.colored_as_it_was(mark, layer, strength)));
         }
+        // The hovered layer was drawn last, and is labelled first.
+        ends.reverse();
+        label_ends(&mut figure, ends);
         figure
     }
 
@@ -259,7 +294,7 @@ impl ShownRuns<'_> {
     /// What the colours stand for, in a picture that has no chips or list of layers beside it.
     pub fn run_keys(&self, card: &Card) -> Vec<(Swatch, String)> {
         let runs = self.shown().filter(|_| self.names_runs() && card.coloring != Coloring::Explained);
-        let runs = runs.map(|series| (Swatch::Run(series.color, series.entry()), series.name.to_owned()));
+        let runs = runs.map(|series| (Swatch::Run(series.color, series.entry()), series.name.clone()));
         let norms = self.norm_keys().into_iter().filter(|_| card.coloring == Coloring::RunsOrNormalizers);
         runs.chain(norms).collect()
     }

@@ -28,6 +28,8 @@ pub struct Choices {
     pub scrub: Option<u64>,
     /// Plots by layer show the mean of the probes from this step on, once there are any.
     pub average_from: Option<u64>,
+    /// Whether plots show the forms that estimation shift affects, because a lesson's text quotes those.
+    pub in_test_mode: bool,
     pub hovered_layer: Option<u16>,
     /// A position in [`crate::record::Metric::ESM`]; the relative form unless chosen.
     pub esm_form: Option<usize>,
@@ -82,7 +84,8 @@ impl<'a> Member<'a> {
 
 /// One run of the experiment, with all its seeds. A sweep is stood for by one of its cells.
 pub struct Series<'a> {
-    pub name: &'a str,
+    /// A fork goes by what sets it apart.
+    pub name: String,
     pub difference: String,
     pub color: Color32,
     pub shown: bool,
@@ -144,8 +147,11 @@ impl<'a> ShownRuns<'a> {
                 .ok()
                 .filter(|kind| !taken.contains(kind));
             taken.extend(kind);
+            let is_telling = !difference.is_empty()
+                && difference.len() <= 40
+                && series.iter().all(|other: &Series<'_>| other.name != difference);
             series.push(Series {
-                name: &info.group,
+                name: if info.settings.has_fork_name() && is_telling { difference.clone() } else { info.group.clone() },
                 difference,
                 color: kind.map_or_else(|| palette.spare(spares.next().unwrap_or(0)), |kind| palette.norm(kind)),
                 shown: entry == focus || (entry < READABLE_RUNS) != choices.toggled.contains(&entry),
@@ -185,7 +191,11 @@ impl<'a> ShownRuns<'a> {
     /// A metric's exact form, unless a run on screen began in a lab of format 1, which has none.
     pub fn form_of(&self, metric: Metric) -> Metric {
         let mut firsts = self.shown().filter_map(|series| series.lead().history.probes.first());
-        if firsts.all(|probe| probe.form_of(metric) == metric.exact()) { metric.exact() } else { metric }
+        if !self.choices.in_test_mode && firsts.all(|probe| probe.form_of(metric) == metric.exact()) {
+            metric.exact()
+        } else {
+            metric
+        }
     }
 
     /// Whether a plot must say whose it is.

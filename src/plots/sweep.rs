@@ -225,13 +225,13 @@ impl<'a> Sweep<'a> {
                 continue;
             };
             figure.marks.push(Mark::Dots {
-                name: series.name.to_owned(),
+                name: series.name.clone(),
                 points: vec![at],
                 color: series.color,
                 shape: series.entry(),
                 filled: true,
             });
-            figure.marks.push(Mark::Label { at, text: series.name.to_owned(), color: series.color });
+            figure.marks.push(Mark::Label { at, text: series.name.clone(), color: series.color });
             card = card.key(Swatch::Fill(series.color), format!("where {} is now", series.name));
         }
         card.showing([figure])

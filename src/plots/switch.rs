@@ -4,7 +4,7 @@ use super::{Axis, Block, Card, Coloring, Dash, Figure, Mark, Pen, Scale, Series,
 use crate::{
     findings::{Topic, everywhere},
     norm::Kind,
-    record::{Metric, Scope},
+    record::{Metric, Probe, Scope},
 };
 
 /// In the order of [`Metric::SWITCH`].
@@ -91,4 +91,45 @@ fn over_time(shown: &ShownRuns<'_>) -> Figure {
         }
     }
     figure
+}
+
+/// One SN layer's weights over time, as paths in the triangle whose corners are its three branches.
+pub fn triangle(shown: &ShownRuns<'_>, layer: u16) -> Card {
+    const CORNERS: [[f64; 2]; 3] = [[0.0, 0.0], [1.0, 0.0], [0.5, 1.0]];
+    let palette = shown.palette;
+    let lead = shown.focus().lead();
+    let reading = "Each point is a mix, and a corner is one normalizer alone. SN starts in the middle.";
+    let mut card = Card::new(Topic::Switch, &format!("SN's path in layer {layer}"), "Luo et al.", reading);
+    let outline = CORNERS.into_iter().chain([CORNERS[0]]).collect();
+    let mut marks =
+        vec![Mark::Line { name: "all mixes".to_owned(), points: outline, pen: Pen::new(palette.muted, 1.0) }];
+    marks.extend(BRANCHES.into_iter().zip(CORNERS).map(|(kind, at)| Mark::Label {
+        at,
+        text: kind.entry().label.to_owned(),
+        color: palette.norm(kind),
+    }));
+    for (shape, (metrics, (moment, dash))) in Metric::SWITCH.into_iter().zip(MOMENTS).enumerate() {
+        let place = |probe: &Probe| {
+            probe.value(Some(layer), metrics[0])?;
+            let weights = metrics.map(|metric| f64::from(probe.value(Some(layer), metric).unwrap_or(0.0)));
+            Some([0, 1].map(|axis| weights.iter().zip(CORNERS).map(|(weight, corner)| weight * corner[axis]).sum()))
+        };
+        let past = lead.history.probes.iter().take_while(|probe| lead.probe.is_some_and(|now| probe.turn <= now.turn));
+        let points: Vec<_> = past.filter_map(place).collect();
+        let pen = Pen::new(palette.spare(shape), 1.8).with(dash);
+        marks.push(Mark::Dots {
+            name: moment.to_owned(),
+            points: points.last().copied().into_iter().collect(),
+            color: pen.color,
+            shape,
+            filled: true,
+        });
+        marks.push(Mark::Line { name: moment.to_owned(), points, pen });
+        card = card.key(Swatch::Line(pen), moment);
+    }
+    card.showing([Figure {
+        x: Axis::new("", Scale::Hidden, &[-0.3, 1.3]),
+        y: Axis::new("", Scale::Hidden, &[0.0, 1.15]),
+        marks,
+    }])
 }

@@ -30,7 +30,7 @@ pub fn show(ui: &mut Ui, frame: &mut Frame<'_>) {
         if frame.shown.series.len() > 1 {
             ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
                 ui.checkbox(&mut frame.view.edits_all_runs, RichText::new("edit all runs").size(theme::SMALL));
-                ui.add(egui::Label::new(theme::strong(series.name, 12.0).color(series.color)).truncate());
+                ui.add(egui::Label::new(theme::strong(&series.name, 12.0).color(series.color)).truncate());
             });
         }
     });

@@ -15,8 +15,10 @@ const DESCRIBED_RUNS: usize = 6;
 
 pub fn show(ui: &mut Ui, frame: &mut Frame<'_>) {
     let shown = frame.shown;
-    let is_told_by_flow =
-        frame.view.panels().contains(&Panel::Flow) && shown.series.len() == 2 && frame.client.comparison().is_some();
+    let is_told_by_flow = frame.view.panels().contains(&Panel::Flow)
+        && frame.client.lesson.course.is_none()
+        && shown.series.len() == 2
+        && frame.client.comparison().is_some();
     if is_told_by_flow || (shown.series.len() == 1 && !shown.names_runs()) {
         return;
     }
@@ -48,7 +50,7 @@ fn chip(ui: &mut Ui, frame: &mut Frame<'_>, series: &Series<'_>) {
     let is_focus = entry == frame.shown.focus().entry();
     let (ink, text) = if series.shown { (series.color, palette.text) } else { (palette.line, palette.muted) };
     let troubled = series.members.iter().any(|member| member.info.status.trouble().is_some());
-    let says_more = !series.difference.trim_start_matches("all ").replace(":4", "").eq_ignore_ascii_case(series.name);
+    let says_more = !series.difference.trim_start_matches("all ").replace(":4", "").eq_ignore_ascii_case(&series.name);
     // In a lesson, what sets a run apart may be the answer to the question.
     let described = frame.shown.series.len() <= DESCRIBED_RUNS && says_more && frame.client.lesson.course.is_none();
     let detail = if troubled {
@@ -60,7 +62,7 @@ fn chip(ui: &mut Ui, frame: &mut Frame<'_>, series: &Series<'_>) {
     };
     let atoms = (
         RichText::new(marker(entry)).size(11.0).color(ink),
-        theme::strong(series.name, 12.5).color(text),
+        theme::strong(&series.name, 12.5).color(text),
         RichText::new(detail).size(theme::SMALL).color(if troubled { palette.bad } else { palette.muted }),
     );
     let edge = if is_focus { Stroke::new(1.5, series.color) } else { Stroke::new(1.5, palette.line) };
@@ -68,7 +70,7 @@ fn chip(ui: &mut Ui, frame: &mut Frame<'_>, series: &Series<'_>) {
         Button::new(atoms).fill(palette.card).stroke(edge).corner_radius(11).wrap_mode(egui::TextWrapMode::Extend);
     let hint =
         format!("{}\nClick to edit this run. Right-click or press and hold to show or hide it.", series.difference);
-    let response = ui.add(button).accessible_name(format!("Run {}", series.name)).on_hover_text(hint.trim());
+    let response = ui.add(button).accessible_name(format!("Run {}", info.group)).on_hover_text(hint.trim());
     ui.ctx().accesskit_node_builder(response.id, |node| node.set_toggled(is_focus.into()));
     if response.clicked() {
         frame.view.choices.focus = Some(info.id);

@@ -21,7 +21,9 @@ pub fn dropdown(ui: &mut Ui, name: &str, text: RichText, width: f32, list: &mut 
     let response = button.inner.accessible_name(name);
     ui.ctx().accesskit_node_builder(response.id, |node| node.set_value(value));
     Popup::menu(&response).close_behavior(PopupCloseBehavior::CloseOnClickOutside).show(|ui| {
-        egui::ScrollArea::vertical().max_height(ui.ctx().content_rect().height() - 60.0).show(ui, list);
+        let screen = ui.ctx().content_rect();
+        let room = (screen.bottom() - response.rect.bottom()).max(response.rect.top() - screen.top()) - 24.0;
+        egui::ScrollArea::vertical().max_height(room).min_scrolled_height(room).show(ui, list);
     });
     response
 }
@@ -85,6 +87,14 @@ pub fn icon_button(ui: &mut Ui, icon: Icon, name: &str, hint: &str) -> Response 
         Icon::Step => vec![triangle(-6.0, 4.0), bar(5.0, 2.0)],
     });
     response
+}
+
+/// A small arrowhead that points right, or left for a negative size.
+pub fn chevron(painter: &egui::Painter, centre: egui::Pos2, size: f32, color: Color32) {
+    painter.line(
+        [vec2(-0.5, -1.0), vec2(0.5, 0.0), vec2(-0.5, 1.0)].map(|corner| centre + size * corner).into(),
+        Stroke::new(1.4, color),
+    );
 }
 
 pub fn line_style(dash: Dash) -> egui_plot::LineStyle {

@@ -61,6 +61,7 @@ pub struct View {
     pub edits_all_runs: bool,
     /// Whether [`Page::Network`] has the settings beside it.
     pub shows_settings: bool,
+    pub layer_has_switch: bool,
     /// An entry to focus as soon as it is there.
     pub awaited_entry: Option<usize>,
     pub sweep_metric: usize,
@@ -88,6 +89,7 @@ impl Default for View {
             focused_entry: 0,
             edits_all_runs: false,
             shows_settings: false,
+            layer_has_switch: false,
             awaited_entry: None,
             sweep_metric: 0,
             sweep_as_map: None,
@@ -141,6 +143,7 @@ impl View {
         self.focused_entry = focus.map_or(0, |run| run.entry);
         if let Some(run) = focus.or(runs.first()) {
             self.layer = self.layer.min(run.sites.len().saturating_sub(1));
+            self.layer_has_switch = run.sites.get(self.layer).is_some_and(|site| site.description().switch().is_some());
         }
         // A link may look back from a moment that its replay has yet to reach.
         let reached = history.most_images();

@@ -14,7 +14,7 @@ choice!(Panel {
     Proximity = "proximity", StatDiff = "statdiff", Esm = "esm", Switch = "switch", Statistics = "statistics", Position = "position",
     Gradients = "gradients", Percentiles = "percentiles", Loss = "loss", Accuracy = "accuracy", Training = "training",
     Inspector = "inspector", Pools = "pools", Distributions = "distributions", Maps = "maps", Estimates = "estimates",
-    Network = "network", Flow = "flow", Lesson = "lesson", Findings = "findings", Sweep = "sweep", Data = "data", Model = "model",
+    Network = "network", Flow = "flow", Triangle = "triangle", Lesson = "lesson", Findings = "findings", Sweep = "sweep", Data = "data", Model = "model",
 });
 
 const INSPECTOR: &[Panel] = &[Panel::Pools, Panel::Distributions, Panel::Maps, Panel::Estimates];
@@ -133,6 +133,7 @@ impl View {
             (None, Page::Network) => return if self.shows_settings { vec![Network, Flow] } else { vec![Flow] },
             (None, Page::Overview) => &[Proximity, StatDiff, Esm, Switch],
             (None, Page::Details) => &[Statistics, Position, Gradients, Percentiles],
+            (None, Page::Layer) if self.layer_has_switch => &[Pools, Triangle, Distributions, Maps, Estimates],
             (None, Page::Layer) => INSPECTOR,
             (None, Page::Sweep) => &[Sweep],
             (None, Page::Data) => return vec![Network, Data],
@@ -180,6 +181,7 @@ impl View {
             Plot::Panel(Panel::Distributions) => {
                 Some(plots::distributions(shown, shown.inspection(history, layer)?, channel()?))
             }
+            Plot::Panel(Panel::Triangle) => Some(plots::triangle(shown, layer)),
             Plot::Panel(Panel::Sweep) => {
                 let sweep = Sweep::find(history, shown.focus().entry())?;
                 Some(sweep.card(shown, self.sweep_metric, self.sweep_as_map.unwrap_or(sweep.suits_map())))

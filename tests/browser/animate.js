@@ -6,9 +6,11 @@ import gifenc from "gifenc";
 import { ROOT, launch, serve, visit } from "./harness.js";
 
 const [server, browser] = await Promise.all([serve(), launch()]);
-const { page, call, click, find, pixels } = await visit(browser, `${server.url}embed.html?scene=opening backend=cpu engaged style=height:100vh`, {
-  viewport: { width: 1200, height: 700 },
-});
+const { page, call, click, find, pixels } = await visit(
+  browser,
+  `${server.url}embed.html?scene=opening backend=cpu engaged style=height:100vh`,
+  { viewport: { width: 1200, height: 700 } },
+);
 const gif = gifenc.GIFEncoder();
 let previous;
 let palette;
@@ -21,7 +23,13 @@ async function frame(delay) {
   const indices = gifenc.applyPalette(data, palette);
   const colours = Uint32Array.from(new Uint32Array(data.buffer, data.byteOffset, width * height));
   colours.forEach((colour, at) => colour === previous?.[at] && (indices[at] = palette.length));
-  gif.writeFrame(indices, width, height, { palette: [...palette, [0, 0, 0]], delay, transparent: true, transparentIndex: palette.length, dispose: 1 });
+  gif.writeFrame(indices, width, height, {
+    palette: [...palette, [0, 0, 0]],
+    delay,
+    transparent: true,
+    transparentIndex: palette.length,
+    dispose: 1,
+  });
   previous = colours;
 }
 

@@ -9,7 +9,7 @@ import { ROOT, coloured, launch, serve, until, visit } from "./harness.js";
 const [server, browser] = await Promise.all([serve(), launch()]);
 after(() => browser.close().then(server.close));
 
-const QUICK = "#widths=8&blocks=3&batch=8&probe_size=32&probe_every=10";
+const QUICK = "#widths=8&blocks=3&batch=8&probe_size=32&probe_every=10&tab=overview";
 /** Inside the plots of each of the four cards, clear of their legends. */
 const CARDS = [
   [270, 150],
@@ -34,7 +34,7 @@ async function open(context, path, options) {
 }
 
 test("the page trains by itself, with all four plots alive and nothing fetched from elsewhere", async (context) => {
-  const { call, pixels, lastStep, requests, find } = await open(context, "");
+  const { call, pixels, lastStep, requests, find } = await open(context, "#tab=overview");
   await until("30 steps", async () => (await lastStep()) > 30);
   assert.equal(await call((scope) => scope.backend), "cpu");
   for (const card of CARDS) {
@@ -59,7 +59,9 @@ test("a click changes layer 3 from BN to GN, and training goes on", async (conte
   assert.ok((await newest(2)).includes("esm_mu"));
   const swapped = await lastStep();
   await until("more steps", async () => (await lastStep()) > swapped + 20);
-  assert.deepEqual((await rows()).slice(0, before.length), before);
+  // The probe at the step of the change is taken anew.
+  const earlier = (all) => all.filter((row) => row.run === "run" && row.step <= 24);
+  assert.deepEqual(earlier(await rows()), earlier(before));
 });
 
 test("pause, step, reset and a new seed", async (context) => {
@@ -79,11 +81,20 @@ test("pause, step, reset and a new seed", async (context) => {
   await until("training", async () => (await lastStep()) > 10);
 });
 
-test("a refusal names the valid groups, and the run goes on", async (context) => {
-  const { click, find, lastStep, page } = await open(context, QUICK);
+test("the picker offers the groups that fit, and a refusal of others leaves the run going", async (context) => {
+  const { call, click, find, lastStep, page, widgets } = await open(context, QUICK);
   await click("Experiments", "Real problems", "72 channels, 32 groups");
-  await find(/choose 32 groups/);
-  await click("Normalizer of layer 2", "32 groups");
+  await find(/32 groups/);
+  await click("Normalizer of layer 2");
+  await find("72 groups");
+  const offered = (await widgets())
+    .filter(({ label }) => /^\d+ groups$/.test(label))
+    .map(({ label }) => parseInt(label));
+  assert.deepEqual(
+    offered.sort((a, b) => a - b),
+    [1, 2, 3, 4, 6, 8, 9, 12, 18, 24, 36, 72],
+  );
+  await assert.rejects(call((scope) => scope.set({ norm: "bn,gn:32" })));
   await find(/layer 2.*1, 2, 3, 4, 6, 8, 9, 12, 18, 24, 36, 72/);
   await page.keyboard.press("Escape");
   const refused = await lastStep();
@@ -105,11 +116,11 @@ test("a finding's fix mends the run in a fork", async (context) => {
   const { click, find, rows } = await open(context, QUICK);
   await click("Experiments", "Real problems", "Good in training mode, near chance in test mode");
   await find("step 200 of 200");
-  await click("Try recalibration in a fork");
-  await find(/^Findings for run fork 1/);
+  await click("Overview", "Try recalibration in a fork");
+  await find(/^Findings for recalibrated/);
   const [before] = (await rows()).filter((row) => row.metric === "test_accuracy" && row.step === 200);
-  const shown = (await find(/^run fork 1: \d+\.\d%/)).label;
-  assert.ok(before.value < 0.35 && parseFloat(shown.slice(12)) > 60, `${before.value} became ${shown}`);
+  const shown = (await find(/^recalibrated: \d+\.\d%/)).label;
+  assert.ok(before.value < 0.35 && parseFloat(shown.split(": ")[1]) > 60, `${before.value} became ${shown}`);
 });
 
 test("a diverged run says where, and goes back", async (context) => {
@@ -119,10 +130,8 @@ test("a diverged run says where, and goes back", async (context) => {
   );
   await find(/diverged at step 2\d, first in layer \d/);
   const stopped = await lastStep();
-  for (let tries = 0; (await lastStep()) <= stopped + 30; tries++) {
-    assert.ok(tries < 7);
-    await click("Go back, with a tenth of the rate");
-  }
+  await click(/^Go back, to step \d+, before lr=3000/);
+  await until("it to train on", async () => (await lastStep()) > stopped + 30);
 });
 
 test("scrubbing shows a past moment, and the inspector lights what shares a statistic", async (context) => {
@@ -144,10 +153,10 @@ test("scrubbing shows a past moment, and the inspector lights what shares a stat
 });
 
 test("a sweep reports progress and can be cancelled", async (context) => {
-  const { click, find } = await open(context, `${QUICK}&sweep=steps=5|9999999|6`);
+  const { click, find } = await open(context, `${QUICK}&tab=sweep&sweep=steps=5|9999999|6`);
   await find("1 of 3 runs");
   await click("Cancel sweep");
-  await find("3 of 3 runs");
+  await find("1 of 3 runs, 2 cancelled");
   await find("Play");
 });
 
@@ -175,16 +184,19 @@ test("files go in and come out", async (context) => {
     buffer: await save(/^Save the weights/),
   });
   await find("step 0 of 5");
-  assert.equal((await rows()).find((row) => row.metric === "test_loss").value, loss);
+  assert.equal((await rows()).find((row) => row.run === "weights" && row.metric === "test_loss").value, loss);
 });
 
 test("a bad link says what is wrong", async (context) => {
   const { find } = await open(context, "#nrom=gn");
-  await find(/Did you mean `norm`/);
+  await find(/Did you mean norm/);
 });
 
 test("at phone width the plots stack", async (context) => {
-  const { find, pixels } = await open(context, "", { viewport: { width: 390, height: 1100 }, deviceScaleFactor: 2 });
+  const { find, pixels } = await open(context, "#tab=overview", {
+    viewport: { width: 390, height: 1100 },
+    deviceScaleFactor: 2,
+  });
   const [first, second] = [await find("Singularity proximity"), await find("StatDiff")];
   assert.ok(first.x === second.x && second.y > first.y + 300);
   assert.ok((await find("Sweep")).y === (await find("Overview")).y, "the app has all 390 points of width");

@@ -12,7 +12,8 @@ after(() => browser.close().then(server.close));
 const TINY = "widths=8&blocks=2&batch=4&probe_size=8&probe_every=2&stem_stride=4&measure=";
 /** Each puts controls on screen that the others do not. It is ready once it shows that label. */
 const STATES = [
-  { link: `${TINY}&norm=gn:4,bn&at=3`, shows: /^step 3$/ },
+  { link: `${TINY}&norm=gn:4,bn&tab=overview&at=3`, shows: /^step 3$/ },
+  { link: `${TINY}&run=a&changes=1:norm=ln&run=b&unchanged_copy_of=a&at=3`, shows: /^Next picture$/ },
   { link: `${TINY}&steps=4&sweep=lr=0.1|0.2;batch=2|4`, shows: /^4 of 4 runs$/ },
   { link: `${TINY}&norm=none&changes=2:lr=1e9&at=9`, shows: /^The run has stopped$/ },
   { link: `${TINY}&stat_momentum=0.9&scrub=8&at=4`, shows: /^Back to now$/ },
@@ -20,8 +21,8 @@ const STATES = [
   { link: "lesson=shift&homework&widths=4&stem_stride=8&probe_size=4", shows: /^Begin$/ },
   { link: `${TINY}&at=0`, file: "tests/files/plain.pt", shows: /^Sort by name$/ },
 ];
-const SEEDS = IS_LONG ? [1, 2, 3, 4, 5, 6] : [1];
-const MOVES = IS_LONG ? 500 : 120;
+const SEEDS = IS_LONG ? [1, 2, 3, 4, 5, 6] : [1, 2];
+const MOVES = IS_LONG ? 500 : 90;
 const skip = process.platform !== "linux" && "it needs Xvfb, which only Linux has";
 
 async function started(context, starting) {
@@ -49,7 +50,7 @@ function check({ widgets }) {
 
 async function walk(driver) {
   for (const seed of SEEDS) {
-    await driver.open(STATES[0]);
+    await driver.open(STATES[seed % 2]);
     const done = await walkAtRandom(driver, { seed, moves: MOVES, check });
     assert.ok(new Set(done.map((move) => move.replace(/^\d+/, ""))).size > MOVES / 8, "the walk gets around");
   }

@@ -8,7 +8,7 @@ import { HEIGHT, WIDTH, desktop } from "./drivers.js";
 import { until } from "./harness.js";
 
 const skip = process.platform !== "linux" && "it needs Xvfb, which only Linux has";
-const TINY = "#widths=8&blocks=3&batch=8&probe_size=16&probe_every=20";
+const TINY = "#widths=8&blocks=3&batch=8&probe_size=16&probe_every=20&tab=overview";
 
 async function open(context, ...words) {
   const window = await desktop();
@@ -21,7 +21,7 @@ async function open(context, ...words) {
 }
 
 test("the window trains, and draws what a click on a layer's picker did", { skip }, async (context) => {
-  const { folder, click } = await open(context, TINY);
+  const { folder, click } = await open(context, `${TINY}&lock=fork`);
   /** The pixels right of the settings that pass a test on red and blue. The screen's file ends in them, as BGRX. */
   const count = (passes) => {
     const screen = readFileSync(join(folder, "Xvfb_screen0")).subarray(-4 * WIDTH * HEIGHT);

@@ -129,7 +129,10 @@ test("the controls and the values are real HTML, and the keyboard can enter and 
 
 test("large text and the dark theme reach both the canvas and the lesson, and a phone stacks them", async (context) => {
   const { page, find, call, pixels } = await open(context, "#lesson=week/own.toml");
-  const sizes = async () => [(await find(/^Accuracy on/)).height, (await page.locator(".lesson h2").boundingBox()).height];
+  const sizes = async () => [
+    (await find(/^Accuracy on/)).height,
+    (await page.locator(".lesson h2").boundingBox()).height,
+  ];
   const normal = await sizes();
   await call((scope) => scope.set({ text_size: "large", theme: "dark" }));
   await until("larger text", async () => (await sizes()).every((size, index) => size > 1.25 * normal[index]));

@@ -10,7 +10,8 @@ import { ROOT, coloured, launch, serve, until, visit } from "./harness.js";
 const [server, browser] = await Promise.all([serve(), launch()]);
 after(() => browser.close().then(server.close));
 
-const SCENE = "#norm=bn,bn,bn,bn,bn,bn,sn,sn&lr=0.03&lr_batch=32&test_shift=contrast:0.7&probe_size=128&probe_every=10&measure=";
+const SCENE =
+  "#norm=bn,bn,bn,bn,bn,bn,sn,sn&lr=0.03&lr_batch=32&test_shift=contrast:0.7&probe_size=128&probe_every=10&measure=";
 const LAPTOP = { viewport: { width: 1366, height: 768 } };
 const PHONE = { viewport: { width: 390, height: 844 }, hasTouch: true };
 
@@ -31,7 +32,10 @@ test("a click on a layer starts an unchanged copy, and the verdict is shown, ann
   await find("Accuracy is clearly better.");
   const { y, height } = await find("Take it back");
   assert.ok(y + height < 768, "the verdict is in view");
-  await page.locator(".announcer").getByText("layer 1 from BN to GN:4. Accuracy is clearly better.").waitFor({ state: "attached" });
+  await page
+    .locator(".announcer")
+    .getByText("layer 1 from BN to GN:4. Accuracy is clearly better.")
+    .waitFor({ state: "attached" });
   const [row] = await call((scope) => scope.verdict());
   assert.ok(row.metric === "test_accuracy" && row.clear && row.low > 0 && row.low < row.changed - row.unchanged);
   await click("Take it back");
@@ -55,7 +59,8 @@ test("dragging the contrast changes the test pictures once", async (context) => 
 test("a phone has the picker and the verdict on its first screen, scrolls under a swipe, and redraws when turned", async (context) => {
   const { page, find, pixels } = await open(context, `${SCENE}&steps=20&at=20`, PHONE);
   await find("step 20 of 20");
-  for (const label of ["Normalizer of layer 1", /^Change a layer's normalizer/]) assert.ok((await find(label)).y < 800, label);
+  for (const label of ["Normalizer of layer 1", /^Change a layer's normalizer/])
+    assert.ok((await find(label)).y < 800, label);
   const before = await find("Normalizer of layer 3");
   const touch = await page.context().newCDPSession(page);
   await touch.send("Input.dispatchTouchEvent", { type: "touchStart", touchPoints: [{ x: 300, y: 700 }] });

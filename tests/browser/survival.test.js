@@ -16,7 +16,7 @@ after(async () => {
   rmSync(folder, { recursive: true });
 });
 
-const QUICK = "#widths=8&blocks=2&batch=4&probe_size=8&probe_every=10";
+const QUICK = "#widths=8&blocks=2&batch=4&probe_size=8&probe_every=10&tab=overview";
 const rounds = (short, long) => (process.env.NORMSCOPE_LONG ? long : short);
 
 async function open(context, path, options) {
@@ -107,7 +107,7 @@ test("dropped checkpoints are inspected, as PyTorch and Hugging Face save them",
   await drop(join(ROOT, "tests/files/sharded"));
   await find("sharded");
   await drop(checkpoint("early/model.safetensors", 1), checkpoint("late/model.safetensors", 4));
-  await find("the first model.safetensors, against the second model.safetensors");
+  await find(/^model.safetensors, against model \(1\).safetensors$/);
   await drop(join(ROOT, "tests/files/old.pth.tar"));
   await find("old.pth.tar");
   await drop(checkpoint("a.safetensors", 1));
@@ -140,9 +140,10 @@ test("a reload restores the experiment, its changes, the view and the step", asy
   await call((scope) => scope.step(3));
   await click("Normalizer of layer 3", "GN", "Step", "Diagnosis");
   const before = await losses();
-  await until("the address", () => page.url().endsWith(`tab=diagnosis&at=${before.length}`));
+  const last = before.at(-1).step;
+  await until("the address", () => page.url().endsWith(`tab=diagnosis&layer=3&at=${last}`));
   await page.reload();
-  await Promise.all([find(`step ${before.length}`), find("Gradient by depth"), find(/^A small CNN/)]);
+  await Promise.all([find(`step ${last}`), find("Activations and gradients by depth"), find(/^Trained on bright/)]);
   assert.deepEqual(await losses(), before);
 });
 

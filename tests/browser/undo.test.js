@@ -7,7 +7,7 @@ import { launch, serve, until, visit } from "./harness.js";
 const [server, browser] = await Promise.all([serve(), launch()]);
 after(() => browser.close().then(server.close));
 
-const TINY = "#widths=8&blocks=2&batch=4&probe_size=8&probe_every=10&stem_stride=4";
+const TINY = "#widths=8&blocks=2&batch=4&probe_size=8&probe_every=10&stem_stride=4&tab=overview";
 
 async function open(context, link) {
   const tab = await visit(browser, server.url + link);
@@ -21,7 +21,7 @@ test("Back is Undo, Undo is Back, and Forward replays", async (context) => {
   const { page, find, click, rows, addressIs } = await open(context, `${TINY}&at=23`);
   await find("step 23");
   await click("Step");
-  await addressIs(/probe_at=23&at=24$/);
+  await addressIs(/probe_at=23&tab=overview&at=24$/);
   const before = await rows();
   await click("Architecture", "blocks", "3");
   await addressIs(/blocks=3/);

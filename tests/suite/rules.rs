@@ -116,7 +116,7 @@ fn a_pause_is_probed_and_its_score_is_that_of_the_weights_saved_there() {
         written(&folder, "w.safetensors", user.handle(UserAction::Save(Export::Weights)).download("run.safetensors"));
     let rows = user.rows();
     user.drop_files(&[&weights]);
-    assert_eq!((shown(&user).focus().name, loss(&user)), ("weights", (0, paused)));
+    assert_eq!((shown(&user).focus().name.as_str(), loss(&user)), ("weights", (0, paused)));
     assert_eq!(user.rows()[..rows.len()], rows, "the run beside the weights is as it was");
     let accuracy = PLOTS.iter().find(|(name, _)| *name == "accuracy").unwrap().1(&shown(&user));
     assert_eq!(accuracy.title, "Accuracy on 64 test images");

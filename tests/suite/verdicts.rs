@@ -21,6 +21,8 @@ fn a_change_by_hand_leaves_an_unchanged_copy_that_a_link_holds_and_either_can_be
         let mut user = User::at(TINY);
         step(&mut user, 8).handle(UserAction::Act(action("norm=ln,bn")));
         assert!(user.client.verdict().unwrap().outcome.contains("too early"));
+        let copy = user.client.comparison().unwrap().unchanged;
+        assert!(copy.1.probes.iter().all(|probe| probe.sites == copy.0.sites));
         // Both take a change of the test, and one in quick succession joins the first.
         step(&mut user, 4)
             .handle(UserAction::Act(action("test_shift=contrast:0.5")))

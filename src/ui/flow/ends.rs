@@ -9,7 +9,12 @@ use crate::{
     plots::grouped,
     record::Metric,
     spelling::excerpt,
-    ui::{frame::Frame, inspector::picture_of, theme, widgets::texture},
+    ui::{
+        frame::Frame,
+        inspector::picture_of,
+        theme,
+        widgets::{chevron, texture},
+    },
 };
 
 fn split_name(subject: Subject<'_>) -> &'static str {
@@ -40,10 +45,10 @@ pub(super) fn picture(ui: &mut Ui, frame: &mut Frame<'_>, subject: Subject<'_>) 
     let image = texture(ui, "flow picture", picture_of(&flow.picture, Some((black, white))));
     ui.painter().image(image.id(), place, Rect::from_x_y_ranges(0.0..=1.0, 0.0..=1.0), Color32::WHITE);
     for (arrow, name, x, step) in [
-        ("‹", "Previous picture", place.left() - 14.0, flow.images - 1),
-        ("›", "Next picture", place.right() + 14.0, 1),
+        (-5.0, "Previous picture", place.left() - 14.0, flow.images - 1),
+        (5.0, "Next picture", place.right() + 14.0, 1),
     ] {
-        let button = egui::Button::new(RichText::new(arrow).size(18.0)).frame_when_inactive(false);
+        let button = egui::Button::new("").frame_when_inactive(false);
         if ui
             .put(Rect::from_center_size(pos2(x, place.center().y), vec2(24.0, 44.0)), button)
             .accessible_name(name)
@@ -51,6 +56,7 @@ pub(super) fn picture(ui: &mut Ui, frame: &mut Frame<'_>, subject: Subject<'_>) 
         {
             frame.view.image = (flow.image + step) % flow.images;
         }
+        chevron(ui.painter(), pos2(x, place.center().y), arrow, palette.text);
     }
 }
 
@@ -105,7 +111,7 @@ pub(super) fn answer(ui: &mut Ui, frame: &Frame<'_>, subject: Subject<'_>) {
             painter.text(
                 rect.right_top() + vec2(0.0, 18.0),
                 Align2::RIGHT_CENTER,
-                "| unchanged copy",
+                format!("| {}", subject.copy_name()),
                 FontId::proportional(10.5),
                 palette.muted,
             );

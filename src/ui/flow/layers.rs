@@ -9,7 +9,7 @@ use crate::{
     ui::{
         frame::Frame,
         picker::{self, Room},
-        widgets::texture,
+        widgets::{chevron, texture},
     },
 };
 
@@ -24,15 +24,16 @@ pub(super) fn heads(ui: &mut Ui, frame: &mut Frame<'_>, subject: Subject<'_>, co
     for (index, (column, site)) in columns.iter().zip(subject.run.sites).enumerate() {
         let painter = ui.painter().clone();
         if let Some(source) = site.geometry.and_then(|geometry| geometry.skip_from) {
-            let [from, to] = [columns[usize::from(source) - 1].max, column.max - 3.0];
-            let arc = [pos2(from, label_y), pos2(from, band.min), pos2(to, band.min), pos2(to, label_y)];
+            let [from, to] = [columns[usize::from(source) - 1].center() + 2.0, column.center() - 2.0];
+            let foot = label_y - 8.0;
+            let arc = [pos2(from, foot), pos2(from, band.min - 1.0), pos2(to, band.min - 1.0), pos2(to, foot)];
             painter.add(egui::epaint::CubicBezierShape::from_points_stroke(
                 arc,
                 false,
                 Color32::TRANSPARENT,
                 Stroke::new(1.2, palette.muted),
             ));
-            painter.add(Shape::circle_filled(pos2(to, label_y), 2.0, palette.muted));
+            painter.add(Shape::circle_filled(pos2(to, foot), 2.0, palette.muted));
         }
         let font = FontId::proportional(11.5);
         if column.span() < OPEN_COLUMN {
@@ -61,11 +62,11 @@ pub(super) fn heads(ui: &mut Ui, frame: &mut Frame<'_>, subject: Subject<'_>, co
                 pos2(column.center(), label_y),
                 Align2::CENTER_CENTER,
                 format!("layer {}", index + 1),
-                font.clone(),
+                font,
                 palette.muted,
             )
             .right();
-        painter.text(pos2(column.min, middle.center()), Align2::CENTER_CENTER, "›", font, palette.muted);
+        chevron(&painter, pos2(column.min, middle.center()), 3.0, palette.muted);
         let side = middle.span().min(column.span() - 14.0);
         maps(ui, subject, index, Rect::from_center_size(pos2(column.center(), middle.center()), vec2(side, side)));
         let width = (column.span() - 8.0).min(104.0);

@@ -152,9 +152,8 @@ fn bar(ui: &Ui, area: Rect, [own, copy]: [Option<f32>; 2], color: Color32, outli
 }
 
 fn firing(ui: &Ui, area: Rect, channels: &[Channel], subject: Subject<'_>) {
-    let rows = ((channels.len() as f32 * area.height() / area.width()).sqrt().max(1.0).round() as usize)
-        .next_power_of_two()
-        .min(channels.len().max(1));
+    // A power of two, which most widths divide by.
+    let rows = (channels.len() as f32 * area.height() / area.width()).sqrt().max(1.0).log2().round().exp2() as usize;
     let across = channels.len().div_ceil(rows).max(1);
     let size = area.size() / vec2(across as f32, rows as f32);
     let gap = if size.min_elem() > 6.0 { 0.75 } else { 0.0 };

@@ -36,6 +36,11 @@ struct Subject<'a> {
 }
 
 impl Subject<'_> {
+    /// What the run that it is compared with is called.
+    fn copy_name(&self) -> &str {
+        let other = self.comparison.map(|comparison| comparison.unchanged.0);
+        other.filter(|info| info.settings.unchanged_copy_of.is_none()).map_or("copy", |info| &info.group)
+    }
     fn is_changed(&self, index: usize) -> bool {
         self.copy.and_then(|copy| copy.sites.get(index)).is_some_and(|old| old.norm != self.run.sites[index].norm)
     }
@@ -76,7 +81,11 @@ fn columns(span: Rangef, count: usize, chosen: usize) -> Vec<Rangef> {
 fn as_columns(ui: &mut Ui, frame: &mut Frame<'_>, subject: Subject<'_>, height: f32) {
     let palette = subject.palette;
     let width = ui.available_width();
-    let bar = if width < 1150.0 { 88.0 } else { 70.0 };
+    let bar = match width {
+        _ if frame.client.lesson.course.is_some() => 0.0,
+        ..1150.0 => 88.0,
+        _ => 70.0,
+    };
     let top = (0.22 * height).max(TOP_HEIGHT);
     let row = ((height - top - bar - 16.0) / 4.0).max(LEAST_ROW);
     let (whole, _) = ui.allocate_exact_size(vec2(width, top + 4.0 * row + 14.0 + bar), Sense::hover());

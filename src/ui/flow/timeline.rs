@@ -38,7 +38,7 @@ fn choose(subject: Subject<'_>, measure: Measure, chosen: usize) -> (String, Sco
 pub(super) fn show(ui: &mut Ui, frame: &mut Frame<'_>, subject: Subject<'_>, measure: Measure, rect: Rect) {
     let palette = subject.palette;
     let (title, scope, metric) = choose(subject, measure, frame.view.layer.min(subject.run.sites.len() - 1));
-    let metric = frame.shown.form_of(metric);
+    let metric = subject.run.history.probes.first().map_or(metric, |probe| probe.form_of(metric));
     let plot = Rect::from_min_max(rect.min + vec2(0.0, 21.0), rect.max - vec2(62.0, 17.0));
     let response = ui.interact(plot, ui.scope_id().with(("timeline", measure as u8)), Sense::click());
     response
@@ -105,11 +105,11 @@ pub(super) fn show(ui: &mut Ui, frame: &mut Frame<'_>, subject: Subject<'_>, mea
         *under = lower;
     }
     for ((value, y), (suffix, color)) in
-        values.into_iter().zip(heights).zip([("", palette.text), (" copy", palette.muted)])
+        values.into_iter().zip(heights).zip([("", palette.text), (subject.copy_name(), palette.muted)])
     {
         let Some((value, y)) = value.zip(y) else { continue };
         let text = if metric.is_share() { format!("{:.0}%", 100.0 * value) } else { written(value) };
-        painter.text(pos2(plot.right() + 5.0, y), Align2::LEFT_CENTER, text + suffix, font.clone(), color);
+        painter.text(pos2(plot.right() + 5.0, y), Align2::LEFT_CENTER, format!("{text} {suffix}"), font.clone(), color);
     }
     if let Some(at) = response.interact_pointer_pos().filter(|_| response.clicked()) {
         frame.view.choices.scrub =

@@ -37,7 +37,7 @@ pub(super) fn show(ui: &mut Ui, frame: &mut Frame<'_>, subject: Subject<'_>, hei
                 let button = if item.on {
                     Button::new(theme::strong(&item.label, 13.0).color(palette.card)).fill(palette.accent)
                 } else {
-                    Button::new(&item.label)
+                    Button::new(&item.label).fill(palette.card).stroke(Stroke::new(1.0, palette.line))
                 };
                 let response = ui.add(button);
                 let response = if item.hint.is_empty() { response } else { response.on_hover_text(&item.hint) };
