@@ -51,6 +51,7 @@ STYLE.replaceSync(`
   transform: scale(calc(1 / var(--scale, 1))); transform-origin: 0 0;
 }
 canvas { display: block; width: 100%; height: 100%; outline: none; }
+:host([engaged]) canvas { touch-action: none; }
 .status { position: absolute; inset: 38% 1em auto; text-align: center; color: var(--muted); }
 .status progress { width: min(16em, 80%); }
 

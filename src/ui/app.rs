@@ -1,6 +1,9 @@
 //! The frame: where each view goes, on a wide screen and on a narrow one.
 
-use egui::{CentralPanel, Margin, Panel, ScrollArea, ThemePreference, Ui};
+use egui::{
+    CentralPanel, Margin, Panel, ScrollArea, ThemePreference, Ui,
+    scroll_area::{DragScroll, ScrollSource},
+};
 
 use super::{
     form,
@@ -15,7 +18,7 @@ use crate::{
 };
 
 /// Below this width, the list of layers folds away above the plots.
-const NARROW: f32 = 820.0;
+pub const NARROW: f32 = 820.0;
 const SIDE_WIDTH: f32 = 252.0;
 const LARGE_TEXT: f32 = 1.35;
 
@@ -107,7 +110,13 @@ fn lay_out(ui: &mut Ui, frame: &mut Frame<'_>) {
             heading(ui, frame);
         }
         let bottom = ui.max_rect().height() - (ui.cursor().top() - ui.max_rect().top());
-        ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
+        // egui learns of a touch screen only from the first touch, which would otherwise not scroll.
+        let source = if is_narrow {
+            ScrollSource { drag: DragScroll::Always, ..ScrollSource::default() }
+        } else {
+            ScrollSource::default()
+        };
+        ScrollArea::vertical().auto_shrink(false).scroll_source(source).show(ui, |ui| {
             let top = ui.cursor().top();
             if is_narrow && has_side && panels.len() > 1 {
                 theme::card_frame(palette).show(ui, |ui| {

@@ -54,6 +54,9 @@ pub fn show(ui: &mut Ui, id: impl std::hash::Hash + std::fmt::Debug, figure: &Fi
         _ => 44.0,
     };
     let backdrop = ui.painter().add(Shape::Noop);
+    // On a phone, a drag belongs to the scrolling.
+    let scrolls_by_drag =
+        ui.input(|input| input.has_touch_screen()) || ui.ctx().content_rect().width() < super::app::NARROW;
     let plot = Plot::new(id)
         .width(size.x)
         .height(size.y)
@@ -64,8 +67,7 @@ pub fn show(ui: &mut Ui, id: impl std::hash::Hash + std::fmt::Debug, figure: &Fi
         .allow_axis_zoom_drag(false)
         .allow_boxed_zoom(false)
         .allow_double_click_reset(false)
-        // Under a finger, a drag belongs to the page's scrolling.
-        .sense(if figure.x.meaning == Meaning::Time && !ui.input(|input| input.has_touch_screen()) {
+        .sense(if figure.x.meaning == Meaning::Time && !scrolls_by_drag {
             Sense::click_and_drag()
         } else {
             Sense::click()

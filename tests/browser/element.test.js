@@ -47,7 +47,9 @@ for (const [backend, browser] of [
     assert.deepEqual(Object.keys(result.waiting[0]), ["run", "step", "layer", "metric", "value"]);
     assert.ok(result.waiting.every((row) => row.step === 0));
     assert.ok(has(result.trained, 3, null, "test_accuracy") && has(result.trained, 3, 3, "esm_mu"));
-    assert.deepEqual(result.swapped.slice(0, result.trained.length), result.trained);
+    const earlier = (rows) => rows.filter((row) => row.step < 3);
+    assert.deepEqual(earlier(result.swapped), earlier(result.trained));
+    assert.ok(has(result.swapped, 3, 2, "sn_var_ln"), "the step of the swap is probed anew");
     assert.ok(
       has(result.swapped, 5, 2, "sn_var_ln") &&
         has(result.swapped, 5, 3, "statdiff") &&

@@ -61,7 +61,7 @@ test("homework can be done by keyboard alone, survives a reload, and gives a rep
   ).value;
   assert.match(
     await page.locator(".announcer").textContent(),
-    new RegExp(`BN: test_accuracy${Math.round(100 * accuracy)}%`),
+    new RegExp(`BN: test accuracy${Math.round(100 * accuracy)}%`),
   );
   assert.equal(await page.getByText("It falls from").count(), 0);
 
@@ -113,7 +113,7 @@ test("the controls and the values are real HTML, and the keyboard can enter and 
   const table = page.getByRole("table", { name: "Layers of a&amp;b at step 1" });
   await table.getByRole("row", { name: /^2 LN / }).waitFor();
   const { value } = (await call((scope) => scope.metrics())).findLast(
-    (row) => row.layer === 1 && row.metric === "proximity",
+    (row) => row.run === "a&amp;b" && row.layer === 1 && row.metric === "proximity_exact",
   );
   assert.equal(
     Number(await table.getByRole("row").nth(1).getByRole("cell").nth(1).textContent()),

@@ -418,7 +418,7 @@ fn a_dropped_folder_shows_its_classes_and_a_broken_one_changes_nothing() {
     let (mut user, broken) = (User::at(TINY), written(&folder, "bad.csv", "label,a,b,c,d\n1,2,x,4,5"));
     let rows = user.rows();
     assert!(user.drop_files(&[&broken]).client.messages.error.as_ref().unwrap().contains("bad.csv: line 2, column 3"));
-    assert_eq!((user.rows(), user.client.view.page), (rows, Page::Overview));
+    assert_eq!((user.rows(), user.client.view.page), (rows, Page::Network));
     let client = &user.drop_files(&[&folder.path().join("good")]).client;
     let preview = client.history.preview(&client.history.roster.runs[0].settings).unwrap();
     assert_eq!(

@@ -150,7 +150,7 @@ fn homework_hides_its_answers_survives_a_reload_and_can_be_rerun_for_marking() {
     assert_eq!(user.client.history.roster.runs[1].settings.seed, Course::seed_for("ada <l>"));
     assert_ne!(Course::seed_for("ada <l>"), Course::seed_for("Grace"));
     let (rows, page) = (user.rows(), user.html());
-    assert!(page.contains("B: test_loss") && !page.contains("Secret") && !page.contains("predicted"));
+    assert!(page.contains("B: test loss") && !page.contains("Secret") && !page.contains("predicted"));
 
     let mut user = learner(&machine, "homework");
     assert_eq!(user.html(), page);

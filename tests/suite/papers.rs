@@ -37,10 +37,11 @@ fn overall(metric: Metric, steps: RangeInclusive<u64>) -> impl Fn(&RunRecord) ->
 }
 
 #[test]
-fn the_opening_scene_learns() {
+fn the_opening_scene_learns_and_fails_only_in_test_mode() {
     let bench = run_unseen("opening", &[("steps", "300"), ("probe_every", "999")]);
     let (first, last) = (bench.mean("run", overall(TestAccuracy, 0..=0)), bench.last("run", TestAccuracy));
-    assert!(first < 0.25 && last > 0.5, "{first} {last}");
+    let exact = bench.last("run", TestAccuracyExact);
+    assert!(first < 0.25 && exact > 0.5 && exact > last + 0.1, "{first} {last} {exact}");
 }
 
 #[test]
