@@ -139,7 +139,10 @@ pub fn verdict_buttons(client: &Client, verdict: &Verdict) -> Vec<Item> {
     let presentation = &client.view.presentation;
     let next =
         verdict.next.iter().filter(|(_, action)| presentation.allows(action) && client.view.choices.scrub.is_none());
-    let next = next.map(|(label, action)| Item::new(format!("Try {label}"), UserAction::Act(action.clone())).on(true));
+    let next = next.map(|(label, action)| {
+        let lead = if client.comparison().is_some() { "Keep it, and try" } else { "Try" };
+        Item::new(format!("{lead} {label}"), UserAction::Act(action.clone())).on(true)
+    });
     let endings = [
         ("Keep it", true, "Keep the change, and drop the unchanged copy"),
         ("Take it back", false, "Go on with the unchanged copy"),

@@ -16,11 +16,12 @@ const LEAST_STEPS: u64 = 80;
 const RISK: f64 = 0.05;
 /// Two copies drift apart after any change at all, too slowly for the scatter to show it.
 /// This is how far, at least and as a share of the value.
-const DRIFT: [(Metric, f64, f64); 4] = [
+const DRIFT: [(Metric, f64, f64); 5] = [
     (Metric::TestAccuracy, 0.045, 0.0),
     (Metric::EsmRelative, 0.1, 0.2),
     (Metric::StatDiffExact, 0.08, 0.3),
     (Metric::ProximityExact, 0.08, 0.3),
+    (Metric::SnMeanBn, 0.15, 0.0),
 ];
 
 /// One metric's means since the change settled. `low` and `high` bound `changed - unchanged`.
@@ -80,6 +81,12 @@ impl<'a> Comparison<'a> {
     pub fn settled_at(&self) -> u64 {
         let last = self.changed.0.log.taken().rfind(|change| !change.action.only_sets_length());
         last.map_or(0, |change| change.step) + SETTLING_STEPS
+    }
+
+    /// About the first step with enough probes for a verdict.
+    pub fn ready_at(&self) -> u64 {
+        let every = self.changed.0.settings.probe_every;
+        self.settled_at().next_multiple_of(every) + LEAST_STEPS.next_multiple_of(every).max((BLOCKS as u64 - 1) * every)
     }
 
     /// Each of the changed run's probes since then, with the copy's that had seen about as many images.

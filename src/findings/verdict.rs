@@ -2,7 +2,11 @@
 
 use itertools::Itertools;
 
-use super::{Comparison, Difference, findings, fixes::grouped, with_layer};
+use super::{
+    Comparison, Difference, findings,
+    fixes::{grouped, replacing},
+    with_layer,
+};
 use crate::{
     experiment::{Action, Effect, Key, Setting},
     norm::Kind,
@@ -33,7 +37,14 @@ fn next_to_try(info: &RunInfo, probe: Option<&Probe>) -> Option<(String, Action)
         ("a batch of 2".to_owned(), Action::Set(vec![Setting::Batch(2), Setting::LrBatch(rate_batch)]))
     });
     let starts_with_estimates = info.sites.first().is_some_and(|site| site.uses_estimates());
-    if starts_with_estimates { fix.or(swap) } else { fix.or(smaller).or(swap) }
+    // Once the first layer is mended, the next question is whether more of the same is better.
+    let all = swap.is_some().then(|| {
+        (
+            "GN in every layer".to_owned(),
+            replacing(info, &info.settings, &info.sites, |_, site| Some(grouped(Kind::Group, site, false))),
+        )
+    });
+    fix.or(if starts_with_estimates { swap } else { all }).or(smaller)
 }
 
 /// What the screen says while nothing is compared.
@@ -66,15 +77,18 @@ fn what_changed(new: &RunInfo, old: &RunInfo) -> String {
     let written = |value: Setting| Some(value.text()).filter(|text| !text.is_empty()).unwrap_or("none".to_owned());
     for value in new.settings.differences_from(&old.settings).into_iter().filter(|value| is_told(value.key())) {
         let key = value.key();
-        let scaled =
-            if key == Key::Batch && new.settings.lr_batch.is_some() { " (the rate scales with it)" } else { "" };
+        let scaled = if key == Key::Batch && new.settings.lr_batch.is_some() {
+            " (and the learning rate in proportion)"
+        } else {
+            ""
+        };
         parts.push(format!("{} from {} to {}{scaled}", key.label(), written(old.settings.get(key)), written(value)));
     }
     let recalibrations =
         |info: &RunInfo| info.log.taken().filter(|change| change.action == Action::Recalibrate).count();
     parts
         .extend((recalibrations(new) > recalibrations(old)).then(|| "the estimates, by recalibrating them".to_owned()));
-    if parts.is_empty() { "a setting, and changed it back".to_owned() } else { parts.join(", and ") }
+    if parts.is_empty() { "a setting that a later change has set back".to_owned() } else { parts.join(", and ") }
 }
 
 /// The layers' clear differences in one metric and direction, as a clause.
@@ -89,6 +103,8 @@ fn clause(rows: &[Difference], metric: Metric, rose: bool) -> Option<String> {
         (Metric::EsmRelative, false) => "estimates go less wrong",
         (Metric::StatDiffExact, true) => "channels drift apart",
         (Metric::StatDiffExact, false) => "channels drift less",
+        (Metric::SnMeanBn, true) => "SN leans more on BN",
+        (Metric::SnMeanBn, false) => "SN leans less on BN",
         (_, true) => "channels are closer to dead",
         (_, false) => "channels are further from dead",
     };
@@ -106,9 +122,14 @@ pub fn verdict(comparison: &Comparison<'_>, until: Option<u64>) -> Verdict {
         .into_iter()
         .find_map(|(name, info)| Some(format!("{name} {}.", info.status.trouble()?)));
     let Some(accuracy) = rows.first().filter(|row| row.layer.is_none() && stopped.is_none()) else {
+        let last = info.log.taken().rfind(|change| !change.action.only_sets_length());
+        let retested = last.filter(|change| change.action.only_sets_the_test());
+        let since = retested
+            .map(|change| format!("The test changed at step {}, so the comparison starts again. ", change.step));
         let waiting = format!(
-            "The estimates settle until step {}, and the two runs are then compared over at least 80 steps and 5 probes.",
-            comparison.settled_at()
+            "{}The two runs need until about step {} to settle and to be measured.",
+            since.unwrap_or_default(),
+            comparison.ready_at()
         );
         let outcome = if stopped.is_some() { "The two cannot be compared." } else { "It is too early to tell." };
         return Verdict {
@@ -134,7 +155,7 @@ pub fn verdict(comparison: &Comparison<'_>, until: Option<u64>) -> Verdict {
     };
     let points = |share: f64| format!("{:+.0}", 100.0 * share).replace('-', "−");
     let mut evidence = format!(
-        "Since step {} it averages {:.0}%, and the copy {:.0}%: a difference of {} to {} points.",
+        "Since step {} it averages {:.0}%, and the copy {:.0}%: the true difference is probably {} to {} points.",
         comparison.settled_at(),
         100.0 * accuracy.changed,
         100.0 * accuracy.unchanged,
@@ -147,6 +168,9 @@ pub fn verdict(comparison: &Comparison<'_>, until: Option<u64>) -> Verdict {
     {
         evidence += &format!(" {lead}: {clauses}.");
     }
+    evidence.extend(
+        [false, true].into_iter().filter_map(|rose| Some(format!(" {}.", clause(&rows, Metric::SnMeanBn, rose)?))),
+    );
     Verdict {
         headline,
         outcome: outcome.to_owned(),

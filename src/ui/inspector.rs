@@ -173,7 +173,10 @@ fn feature_maps(ui: &mut Ui, frame: &mut Frame<'_>, inspection: &Inspection, cho
     let column = &mut ui.new_child(
         UiBuilder::new().max_rect(side.with_max_x(side.left() + PICTURE)).layout(Layout::top_down(Align::Center)),
     );
-    column.image((texture(column, "picture", picture_of(&inspection.picture, None)).id(), vec2(PICTURE, PICTURE)));
+    column.image((
+        texture(column, "picture", picture_of(&inspection.picture, None)).id(),
+        egui::Vec2::splat((area.height() - 62.0).clamp(32.0, PICTURE)),
+    ));
     let class = frame
         .history
         .preview(&frame.shown.focus().lead().info.settings)

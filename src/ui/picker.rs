@@ -93,7 +93,7 @@ fn choice(ui: &mut Ui, entry: &Entry, is_current: bool) -> bool {
         painter,
         rect.with_max_x(rect.left() + 48.0).shrink2(vec2(0.0, 3.0)),
         &description,
-        pool_icon::COLUMNS,
+        [usize::MAX, pool_icon::COLUMNS],
         palette.norm(entry.kind),
         palette,
     );

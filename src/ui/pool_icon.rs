@@ -15,13 +15,13 @@ pub fn paint(
     painter: &Painter,
     rect: Rect,
     description: &Description,
-    channels: usize,
+    [batch, channels]: [usize; 2],
     color: Color32,
     palette: Palette,
 ) {
     let cell = rect.size() / vec2(COLUMNS as f32, ROWS as f32);
     let gap = (0.15 * cell.x).min(2.0);
-    for (row, column) in itertools::iproduct!(0..ROWS, 0..COLUMNS) {
+    for (row, column) in itertools::iproduct!(0..ROWS.min(batch), 0..COLUMNS) {
         let is_lit = description.pools().filter(|pool| !pool.channels.is_empty()).any(|pool| {
             let first = pool.channels.start * COLUMNS / channels;
             match pool.source {

@@ -99,7 +99,8 @@ export async function pageDriver(browser, url, viewport = { width: WIDTH, height
     press: (key) => page.keyboard.press(key),
     type: (text) => page.keyboard.type(text),
     async open({ link, file }) {
-      await page.mouse.move(0, 0);
+      // The click closes a list, and the key a dialog.
+      await page.mouse.click(2, 2);
       await page.keyboard.press("Escape");
       await call((scope, link) => {
         for (const storage of [localStorage, sessionStorage]) storage.clear();

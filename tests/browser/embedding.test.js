@@ -130,7 +130,7 @@ test("no style leaks in or out, and the page keeps its focus", async (context) =
   assert.ok(await page.locator("norm-scope h2").first().isVisible());
   assert.deepEqual(
     await page.evaluate(() => [
-      document.styleForms.length,
+      document.styleSheets.length,
       document.adoptedStyleSheets.length,
       document.activeElement.localName,
     ]),
@@ -197,6 +197,7 @@ test("events tell a page what happens", async (context) => {
   assert.deepEqual(
     details("probe").map(({ run, step, rows }) => [run, step, rows[0].metric]),
     [
+      ["run", 0, "test_loss"],
       ["run", 4, "test_loss"],
       ["run", 8, "test_loss"],
     ],

@@ -36,7 +36,7 @@ async function expose(driver, control) {
     const seen = await lookUntil(driver, find, `${control.label} is not there`);
     const widget = find(seen);
     if (widget.exposed) return { seen, widget };
-    assert.ok(tries < 25, `${control.label} cannot be reached`);
+    assert.ok(tries < 25, `${control.label} cannot be reached at ${widget.x}, ${widget.y}`);
     const cover = seen.widgets.find((other) => other.label === "Dismiss" && other.exposed);
     const near = seen.widgets.filter(
       (other) => other.exposed && other.inMenu === widget.inMenu && other.form === widget.form,

@@ -34,12 +34,16 @@ impl Measure {
 
     pub fn heading(self, ui: &mut Ui, height: f32) {
         let [title, term, reading] = [
-            ["Dead channels", "singularity proximity", "How often each channel fires. Dark red ones stop learning."],
+            [
+                "Dead channels",
+                "singularity proximity",
+                "Blue channels fire often. Red ones hardly do, and stop learning.",
+            ],
             ["Channels drift apart", "StatDiff", "Each bar is a channel after normalizing. BN lines them up."],
             [
                 "Estimates go wrong",
                 "estimation shift (ESM)",
-                "BN tests with stored statistics. Errors add up, layer on layer.",
+                "BN tests with stored statistics. Errors pass on to later layers.",
             ],
             [
                 "What it averages over",
@@ -115,7 +119,14 @@ impl Measure {
             }
             Self::Pools => {
                 let icon = Rect::from_center_size(area.center(), vec2(width, (0.6 * width).min(area.height())));
-                pool_icon::paint(ui.painter(), icon, &site.description(), site.channels, color, palette);
+                pool_icon::paint(
+                    ui.painter(),
+                    icon,
+                    &site.description(),
+                    [subject.run.settings.batch, site.channels],
+                    color,
+                    palette,
+                );
                 caption = pool_icon::words(&site.description()).to_owned();
             }
         }

@@ -77,8 +77,12 @@ pub(super) fn show(ui: &mut Ui, frame: &mut Frame<'_>, subject: Subject<'_>, mea
     if mark.is_none_or(|mark| mark.left() > plot.left() + 10.0) {
         foot(plot.left(), Align2::LEFT_TOP, "0".to_owned(), palette.muted);
     }
-    let last = format!("step {}", grouped(subject.run.history.now.step));
-    foot(mark.map_or(0.0, |mark| mark.right() + 5.0).max(plot.right() - 20.0), Align2::LEFT_TOP, last, palette.muted);
+    // With batches of different sizes, the axis is even in pictures and not in steps.
+    let last = match frame.shown.images_per_step {
+        Some(_) => format!("step {}", grouped(subject.run.history.now.step)),
+        None => format!("{}k pictures", end / 1000),
+    };
+    foot(mark.map_or(0.0, |mark| mark.right() + 5.0).max(plot.right() - 24.0), Align2::LEFT_TOP, last, palette.muted);
 
     for stretch in &copy {
         let since = stretch.iter().filter(|(moment, _)| Some(moment.images) >= parting).map(place).collect_vec();
