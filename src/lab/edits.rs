@@ -76,10 +76,10 @@ pub(super) async fn act(set: &mut RunSet, entry: Option<usize>, action: &Action)
     let runs = staying.chain(returned.iter().map(|(_, run)| run));
     set.window = set.check(runs.map(|run| (run, chosen(run).then_some(action))))?;
     returned.into_iter().for_each(|(index, run)| set.runs[index] = run);
-    let mut to_come = set.runs.iter().filter(|run| chosen(run)).flat_map(|run| run.state.log.to_come());
-    let overriding = to_come.find_map(|change| {
-        Some((change.step, action.values().iter().map(Setting::key).find(|key| change.action.sets(*key))?))
-    });
+    let overriding =
+        set.runs.iter().filter(|run| chosen(run)).flat_map(|run| run.state.log.to_come()).find_map(|change| {
+            Some((change.step, action.values().iter().map(Setting::key).find(|key| change.action.sets(*key))?))
+        });
     if let Some((step, key)) = overriding.filter(|_| set.pacing == Pacing::Together) {
         set.notices.push(format!(
             "This holds only until step {step}, where the experiment has a change of its own to the {}.",

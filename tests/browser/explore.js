@@ -90,6 +90,8 @@ export async function operateEveryControl(driver, states) {
       const opener = path.findLast((step) => !step.inMenu)?.label ?? "";
       for (const widget of seen.widgets
         .filter(isControl)
+        // It is Copy, saying for a moment that it has worked.
+        .filter((widget) => widget.label !== "Copied")
         .filter((widget) => !widget.on || widget.role === "CheckBox")) {
         assert.notEqual(widget.label, "", `a ${widget.role} under ${opener} has no name`);
         const key = [widget.form, widget.role, widget.inMenu && family(opener), family(widget.label)].join();
