@@ -17,7 +17,7 @@ const STATES = [
   { link: `${TINY}&steps=4&sweep=lr=0.1|0.2;batch=2|4`, shows: /^4 of 4 runs$/ },
   { link: `${TINY}&norm=none&changes=2:lr=1e9&at=9`, shows: /^The run has stopped$/ },
   { link: `${TINY}&stat_momentum=0.9&scrub=8&at=4`, shows: /^Back to now$/ },
-  { link: "norm=gn:5", shows: /^This could not be opened$/ },
+  { link: "norm=gn:5", isFirstVisit: true, shows: /^This could not be opened$/ },
   { link: "lesson=shift&homework&widths=4&stem_stride=8&probe_size=4", shows: /^Begin$/ },
   { link: `${TINY}&at=0`, file: "tests/files/plain.pt", shows: /^Sort by name$/ },
 ];

@@ -98,7 +98,11 @@ export async function pageDriver(browser, url, viewport = { width: WIDTH, height
     },
     press: (key) => page.keyboard.press(key),
     type: (text) => page.keyboard.type(text),
-    async open({ link, file }) {
+    async open({ link, file, isFirstVisit }) {
+      if (isFirstVisit) {
+        for (const address of ["about:blank", `${url}?backend=cpu#${link}`]) await page.goto(address);
+        return call((scope) => scope.ready.catch(() => {}));
+      }
       // The click closes a list, and the key a dialog.
       await page.mouse.click(2, 2);
       await page.keyboard.press("Escape");

@@ -42,6 +42,10 @@ pub(super) fn heads(ui: &mut Ui, frame: &mut Frame<'_>, subject: Subject<'_>, co
                 picker_top..=picker_top + PICKER_HEIGHT,
             );
             painter.rect_filled(strip, 2.0, palette.norm(site.norm.kind));
+            let label = painter.layout_no_wrap(site.norm.kind.entry().label.to_owned(), font.clone(), palette.card);
+            if label.size().x + 4.0 < strip.width() {
+                painter.galley(strip.center() - label.size() / 2.0, label, palette.card);
+            }
             maps(
                 ui,
                 subject,

@@ -137,6 +137,10 @@ impl Measure {
             job.append(&format!("({})", written(copy)), 4.0, egui::TextFormat::simple(font, palette.muted));
         }
         let text = ui.painter().layout_job(job);
+        // The open column says it for its narrow neighbours.
+        if text.size().x > cell.width() + 4.0 {
+            return;
+        }
         ui.painter().galley(
             pos2(cell.center().x - text.size().x / 2.0, cell.bottom() - caption_height + 1.0),
             text,
