@@ -37,6 +37,14 @@ pub struct Difference {
     pub clear: bool,
 }
 
+/// One metric at each pair of probes.
+struct Samples {
+    layer: Option<u16>,
+    drift: (Metric, f64, f64),
+    changed: Array1<f64>,
+    unchanged: Array1<f64>,
+}
+
 fn by_name<S: serde::Serializer>(metric: &Metric, out: S) -> Result<S::Ok, S::Error> {
     out.serialize_str(metric.name())
 }
@@ -127,15 +135,10 @@ impl<'a> Comparison<'a> {
                     .map(|pair| pair[side].value(layer, drift.0).map(f64::from))
                     .collect::<Option<Array1<f64>>>()
             };
-            Some((layer, drift, side(0)?, side(1)?))
+            Some(Samples { layer, drift, changed: side(0)?, unchanged: side(1)? })
         });
         let measured = measured.collect_vec();
-        let difference = |(layer, (metric, least, share), changed, unchanged): &(
-            Option<u16>,
-            (Metric, f64, f64),
-            Array1<f64>,
-            Array1<f64>,
-        )| {
+        let difference = |Samples { layer, drift: (metric, least, share), changed, unchanged }: &Samples| {
             let gaps = changed - unchanged;
             let block = |index: usize| {
                 gaps.slice(ndarray::s![index * gaps.len() / BLOCKS..(index + 1) * gaps.len() / BLOCKS]).mean()
