@@ -64,7 +64,8 @@ for (const [backend, browser] of [
         (await call((scope) => scope.metrics())).filter((row) => row.step === 4 && row.layer).at(0) &&
         call((scope) => scope.metrics()),
     );
-    assert.ok(!has(clicked, 4, 1, "esm_mu") && has(clicked, 4, 2, "esm_mu"));
+    const [changed, unchanged] = ["run", "unchanged"].map((run) => clicked.filter((row) => row.run === run));
+    assert.ok(!has(changed, 4, 1, "esm_mu") && has(changed, 4, 2, "esm_mu") && has(unchanged, 4, 1, "esm_mu"));
     assert.ok(coloured(await pixels()) > 2000, "pixels are drawn");
     assert.deepEqual(errors, []);
   });
