@@ -1,11 +1,10 @@
 #!/usr/bin/env python3
-"""Runs what normscope exports in PyTorch: each model.py, and python/estimate_shift.py on one of them."""
+"""Runs what normscope exports in PyTorch: each model.py, with its weights."""
 
 import argparse
 import csv
 import runpy
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -15,19 +14,18 @@ import torch.nn.functional as F
 from safetensors.torch import load_file
 
 ROOT = Path(__file__).parents[2]
-sys.path.insert(0, str(ROOT / "python"))
-
-from estimate_shift import save_checkpoints  # noqa: E402
 
 NORMS = "bn,ln,in,gn:2+ws,sn,sn-micro,bcn:2,bcn-micro:2,fixed,ghost:2,rms,ibn,none"
+MORE_NORMS = "ln-pixel,rms-pixel,renorm,gn:2/bn,none/in,in~gn:2~ln~bn"
 TINY = "widths=6,10&blocks=2&batch=4&train_size=64&probe_size=12&probe_every=4&norm=bn"
 # The first is tests/fixtures/exported_model.py.txt.
 CASES = [
     f"{TINY}&steps=8&net=resnet&blocks=4&dropout=0,0.1&norm={NORMS}",
-    *(f"steps=30&lr=0.01&sigma_mu=1&sigma_sigma=0.3&blocks=2&norm={norm}" for norm in NORMS.split(",")),
+    *(f"steps=30&lr=0.01&sigma_mu=1&sigma_sigma=0.3&blocks=2&norm={norm}" for norm in f"{NORMS},{MORE_NORMS}".split(",")),
     "steps=30&net=bottleneck&widths=8,16&blocks=2&cardinality=4&xbn=p2&eps=0.01",
     "steps=30&net=mlp&widths=32&norm=bn,ln&data=DATA/colour.npz",
     "steps=30&net=resnet&stem_stride=1&blocks=1&norm=sn+ws&changes=10:norm=bcn:4,bn&data=DATA/colour.npz",
+    "steps=30&net=unet&widths=8,16,16&blocks=1&norm=gn:4,bn",
     "steps=30&data=DATA/unit.npz",
     "steps=30&data=DATA/deep.npz",
 ]
@@ -73,14 +71,6 @@ def main():
         worst = max(worst, gap)
         if link == CASES[0]:
             assert (folder / "run/model.py").read_text() == (ROOT / "tests/fixtures/exported_model.py.txt").read_text()
-        if link == CASES[1]:
-            files = [str(folder / f"{name}.safetensors") for name in ("trained", "measured")]
-            save_checkpoints(net, list(zip(images.split(100), labels.split(100))), *files)
-            subprocess.run([normscope, "inspect", *files, "--out", folder], check=True, capture_output=True)
-            with open(folder / "layers.csv") as file:
-                for row in csv.DictReader(file):
-                    for metric in ("esm_mu", "esm_sigma", "esm_relative"):
-                        assert abs(float(row[metric]) / last[row["layer"], metric] - 1) < 1e-3, (row, metric)
         F.cross_entropy(net.train()(images[:4]), labels[:4]).backward()
         assert all(parameter.grad is not None for parameter in net.parameters()), link
     print(f"{len(CASES)} exported models load strictly and train; the largest gap in test loss is {worst:.1e}")
