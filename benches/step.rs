@@ -60,7 +60,7 @@ fn median_ms(seconds: f64, mut work: impl FnMut()) -> f64 {
 fn random_images(options: &Options, count: usize) -> Images {
     let mut rng = stream(0, Purpose::Drawing, count as u64);
     let pixels = Array4::from_shape_simple_fn((count, options.side, options.side, options.channels), || rng.random());
-    Images { pixels: Pixels::Bytes(pixels), labels: (0..count).map(|index| index % 10).collect() }
+    Images::new(Pixels::Bytes(pixels), (0..count).map(|index| index % 10).collect())
 }
 
 /// For each kind of kernel in a step: its milliseconds, and those of copying as many bytes.

@@ -16,7 +16,7 @@ struct Block {
 var<workgroup> team_sums: array<f32, TABLE_THREADS>;
 
 fn whole_batch() -> Pool {
-    return Pool(FROM_BATCH, args.samples, 0u, args.shape.channels);
+    return Pool(FROM_BATCH, args.samples, 0u, args.shape.channels, vec4u());
 }
 
 fn block_count(pool: Pool) -> u32 {

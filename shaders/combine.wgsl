@@ -54,8 +54,10 @@ fn measure_pool(transform: u32, index: u32, local: u32) {
     if pool.source == FROM_ESTIMATES {
         for (var cell = local; cell < cells(); cell += TABLE_THREADS) {
             let channel = cell % args.shape.pitch;
-            put(table, cell, fetch(OFFSET, cell) - estimates[channel]);
-            put(table + 1u, cell, estimates[args.shape.pitch + channel]);
+            let mean = estimates[channel];
+            let centred = args.transforms[transform].centred != 0u;
+            put(table, cell, fetch(OFFSET, cell) - select(0.0, mean, centred));
+            put(table + 1u, cell, estimates[args.shape.pitch + channel] + select(mean * mean, 0.0, centred));
         }
     } else {
         let team = team_for(pool);
@@ -65,27 +67,29 @@ fn measure_pool(transform: u32, index: u32, local: u32) {
     }
 }
 
-fn mix_pools(transform: u32, cell: u32, in_mean: vec3f, in_variance: vec3f) {
+fn mix_pools(transform: u32, cell: u32) {
     var deviation = fetch(OFFSET, cell);
     var reciprocal = 1.0;
     if args.transforms[transform].pool_count > 0u {
-        deviation = 0.0;
+        var mixed = 0.0;
         var variance = args.eps;
         for (var pool = 0u; pool < args.transforms[transform].pool_count; pool++) {
             if uses(args.transforms[transform].pools[pool], cell) {
-                deviation += in_mean[pool] * fetch(pool_table(transform, pool), cell);
-                variance += in_variance[pool] * fetch(pool_table(transform, pool) + 1u, cell);
+                mixed += pool_weights[pool].x * fetch(pool_table(transform, pool), cell);
+                variance += pool_weights[pool].y * fetch(pool_table(transform, pool) + 1u, cell);
             }
         }
+        deviation = select(deviation, mixed, args.transforms[transform].centred != 0u);
         reciprocal = inverseSqrt(variance);
     }
     let gain = fetch(GAIN, cell);
-    let factor = affine_at(transform, 0u, cell) * reciprocal;
+    let correction = affine_at(transform, 0u, cell) * correction_at(transform, cell);
+    let factor = correction.x * reciprocal;
     put(transform_table(transform) + TRANSFORM_GAIN, cell, gain);
     put(transform_table(transform) + TRANSFORM_RECIPROCAL, cell, reciprocal);
     put(transform_table(transform) + TRANSFORM_DEVIATION, cell, deviation);
     put(GAIN, cell, factor * gain);
-    put(OFFSET, cell, factor * deviation + affine_at(transform, 1u, cell));
+    put(OFFSET, cell, factor * deviation + (correction.y + affine_at(transform, 1u, cell)));
 }
 
 @compute @workgroup_size(TABLE_THREADS)
@@ -95,6 +99,11 @@ fn main(@builtin(local_invocation_index) local: u32) {
         put(OFFSET, cell, mean_at(cell));
     }
     storageBarrier();
+    // Renormalization compares with the estimates from before this step.
+    if args.transforms[0].renormalized != 0u {
+        measure_pool(0u, 1u, local);
+        storageBarrier();
+    }
     if args.tracking != TRACK_OFF {
         let team = team_for(whole_batch());
         for (var base = 0u; base < args.shape.channels; base += TABLE_THREADS / team) {
@@ -103,14 +112,13 @@ fn main(@builtin(local_invocation_index) local: u32) {
     }
     for (var transform = 0u; transform < args.transform_count; transform++) {
         storageBarrier();
-        for (var pool = 0u; pool < args.transforms[transform].pool_count; pool++) {
+        for (var pool = 0u; pool < args.transforms[transform].pool_count - args.transforms[transform].renormalized; pool++) {
             measure_pool(transform, pool, local);
         }
         storageBarrier();
-        let in_mean = mix_of(transform, 0u);
-        let in_variance = mix_of(transform, 1u);
+        weigh_pools(transform, local);
         for (var cell = local; cell < cells(); cell += TABLE_THREADS) {
-            mix_pools(transform, cell, in_mean, in_variance);
+            mix_pools(transform, cell);
         }
     }
     for (var cell = local; cell < cells(); cell += TABLE_THREADS) {

@@ -18,8 +18,9 @@ fn through_affine(transform: u32, cell: u32) {
     let offset_grad = fetch(OFFSET, cell);
     let reciprocal = fetch(tables + TRANSFORM_RECIPROCAL, cell);
     let along = gain_grad * fetch(tables + TRANSFORM_GAIN, cell) + offset_grad * fetch(tables + TRANSFORM_DEVIATION, cell);
-    let factor = affine_at(transform, 0u, cell) * reciprocal;
-    put(SPARE, cell, reciprocal * along);
+    let correction = correction_at(transform, cell);
+    let factor = affine_at(transform, 0u, cell) * reciprocal * correction.x;
+    put(SPARE, cell, correction.x * reciprocal * along + correction.y * offset_grad);
     put(SPARE + 1u, cell, offset_grad);
     put(GAIN, cell, factor * gain_grad);
     put(OFFSET, cell, factor * offset_grad);
@@ -51,21 +52,28 @@ fn sum_affine(transform: u32, local: u32) {
     }
 }
 
-fn through_switch(transform: u32, moment: u32, local: u32) {
+// A softmax's gradient is w (h - Σ w h). Each of the first threads keeps one pool's h, for the mean and the variance.
+fn through_switch(transform: u32, local: u32) {
     let pools = args.transforms[transform].pool_count;
-    let last = pools - 1u;
-    var own = vec3f();
-    for (var cell = local; cell < cells(); cell += TABLE_THREADS) {
-        if !is_padding(cell) {
-            let tables = vec3u(pool_table(transform, 0u), pool_table(transform, min(1u, last)), pool_table(transform, last)) + moment;
-            let upstream = fetch(select(DEVIATION_GRAD, SPREAD_GRAD, moment == 1u), cell);
-            own += upstream * vec3f(fetch(tables.x, cell), fetch(tables.y, cell), fetch(tables.z, cell));
+    var own = vec2f();
+    var overall = vec2f();
+    for (var pool = 0u; pool < pools; pool++) {
+        let table = pool_table(transform, pool);
+        var part = vec2f();
+        for (var cell = local; cell < cells(); cell += TABLE_THREADS) {
+            if !is_padding(cell) {
+                part += vec2f(fetch(DEVIATION_GRAD, cell) * fetch(table, cell), fetch(SPREAD_GRAD, cell) * fetch(table + 1u, cell));
+            }
         }
+        let pull = column_sum(vec4f(part, 0.0, 0.0), local).xy;
+        own = select(own, pull, pool == local);
+        overall += pool_weights[pool] * pull;
     }
-    let pulls = column_sum(vec4f(own, 0.0), local).xyz;
-    let weights = mix_of(transform, moment);
-    if local < pools {
-        gradients[logits_of(moment) + local] = weights[local] * (pulls[local] - dot(weights, pulls));
+    for (var moment = 0u; moment < 2u && local < pools; moment++) {
+        let place = args.transforms[transform].pools[local].places[moment];
+        if place != NO_PLACE && args.transforms[transform].logits[moment] > 0u {
+            gradients[logits_of(moment) + place] = pool_weights[local][moment] * (own[moment] - overall[moment]);
+        }
     }
 }
 
@@ -89,8 +97,8 @@ fn through_pool(transform: u32, index: u32, local: u32) {
     if pool.source == FROM_ESTIMATES {
         return;
     }
-    let in_mean = mix_of(transform, 0u)[index];
-    let in_variance = mix_of(transform, 1u)[index];
+    let in_mean = pool_weights[index].x;
+    let in_variance = pool_weights[index].y;
     let team = team_for(pool);
     for (var base = 0u; base < block_count(pool); base += TABLE_THREADS / team) {
         let block = block_of(pool, base, team, local);
@@ -113,9 +121,9 @@ fn main(@builtin(local_invocation_index) local: u32) {
         }
         storageBarrier();
         sum_affine(transform, local);
-        if args.transforms[transform].switched != 0u {
-            through_switch(transform, 0u, local);
-            through_switch(transform, 1u, local);
+        weigh_pools(transform, local);
+        if any(args.transforms[transform].logits != vec2u()) {
+            through_switch(transform, local);
         }
         for (var pool = 0u; pool < max(args.transforms[transform].pool_count, 1u); pool++) {
             if pool < args.transforms[transform].pool_count {

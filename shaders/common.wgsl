@@ -5,6 +5,8 @@ struct Shape { height: u32, width: u32, channels: u32, pitch: u32 }
 struct Conv { input: Shape, output: Shape, kernel: u32, stride: u32, groups: u32, mirror_offset: u32 }
 struct Head { features: Shape, classes: u32, samples: u32 }
 
+struct Join { deeper: Shape, across: Shape, output: Shape, samples: u32 }
+
 struct Invocation {
     @builtin(workgroup_id) group: vec3u,
     @builtin(num_workgroups) groups: vec3u,

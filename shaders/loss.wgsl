@@ -20,7 +20,7 @@ fn score(sample: u32) {
         total += exp(logits[first + index] - highest);
     }
     scores[sample * SCORE_FLOATS] = log(total) + (highest - logits[first + label]);
-    scores[sample * SCORE_FLOATS + 1u] = f32(best == label);
+    scores[sample * SCORE_FLOATS + 1u] = f32(best);
     for (var index = 0u; index < head.classes; index++) {
         logits[first + index] = (exp(logits[first + index] - highest) / total - f32(index == label)) / f32(head.samples);
     }

@@ -1,8 +1,10 @@
 // A normalizer's description, and the (sample, channel) tables that it works on.
 // The including shader declares `moments` and `work`. A cell is `sample * pitch + channel`.
 
-struct Pool { source: u32, size: u32, first_channel: u32, end_channel: u32 }
-struct Transform { pools: array<Pool, 3>, pool_count: u32, switched: u32, centred: u32, affine_span: u32 }
+struct Pool { source: u32, size: u32, first_channel: u32, end_channel: u32, places: vec4u }
+struct Transform {
+    pools: array<Pool, MOST_POOLS>, logits: vec2u, pool_count: u32, centred: u32, renormalized: u32, affine_span: u32,
+}
 struct Args { shape: Shape, transforms: array<Transform, 2>, transform_count: u32, samples: u32, tracking: u32, eps: f32, stat_momentum: f32 }
 
 @group(0) @binding(0) var<uniform> args: Args;

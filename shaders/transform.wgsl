@@ -14,16 +14,46 @@ fn logits_of(moment: u32) -> u32 {
     return AFFINE_ROWS * args.shape.pitch + moment * VARIANCE_LOGITS;
 }
 
-// The pools' weights in the mean (moment 0) or in the variance (moment 1).
-fn mix_of(transform: u32, moment: u32) -> vec3f {
-    if args.transforms[transform].switched == 0u {
-        return vec3f(1.0);
+// Each pool's weight in the mean (x) and in the variance (y), for the transform at hand.
+var<workgroup> pool_weights: array<vec2f, MOST_POOLS>;
+
+fn weight_of(transform: u32, pool: u32, moment: u32) -> f32 {
+    let place = args.transforms[transform].pools[pool].places[moment];
+    let count = args.transforms[transform].logits[moment];
+    if place == NO_PLACE || count == 0u {
+        return f32(place != NO_PLACE);
     }
     let first = logits_of(moment);
-    let present = vec3u(0u, 1u, 2u) < vec3u(args.transforms[transform].pool_count);
-    let logits = select(vec3f(parameters[first]), vec3f(parameters[first], parameters[first + 1u], parameters[first + 2u]), present);
-    let powers = select(vec3f(), exp(logits - max(logits.x, max(logits.y, logits.z))), present);
-    return powers / (powers.x + powers.y + powers.z);
+    var highest = parameters[first];
+    for (var index = 1u; index < count; index++) {
+        highest = max(highest, parameters[first + index]);
+    }
+    var total = 0.0;
+    for (var index = 0u; index < count; index++) {
+        total += exp(parameters[first + index] - highest);
+    }
+    return exp(parameters[first + place] - highest) / total;
+}
+
+// Every thread must call it.
+fn weigh_pools(transform: u32, local: u32) {
+    workgroupBarrier();
+    if local < args.transforms[transform].pool_count {
+        pool_weights[local] = vec2f(weight_of(transform, local, 0u), weight_of(transform, local, 1u));
+    }
+    workgroupBarrier();
+}
+
+// Batch Renormalization's r and d, from the batch's pool and that of the estimates. Without it they are 1 and 0.
+fn correction_at(transform: u32, cell: u32) -> vec2f {
+    if args.transforms[transform].renormalized == 0u {
+        return vec2f(1.0, 0.0);
+    }
+    let batch = pool_table(transform, 0u);
+    let estimated = pool_table(transform, 1u);
+    let gaps = vec2f(sqrt(fetch(batch + 1u, cell) + args.eps), fetch(estimated, cell) - fetch(batch, cell));
+    let corrections = gaps * inverseSqrt(fetch(estimated + 1u, cell) + args.eps);
+    return clamp(corrections, vec2f(1.0 / RENORM_MOST_R, -RENORM_MOST_D), vec2f(RENORM_MOST_R, RENORM_MOST_D));
 }
 
 fn uses(pool: Pool, cell: u32) -> bool {

@@ -15,6 +15,7 @@ pub enum Purpose {
     Recalibration,
     Drawing,
     Split,
+    Augmentation,
 }
 
 pub fn stream(seed: u64, purpose: Purpose, index: u64) -> ChaCha8Rng {

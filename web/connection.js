@@ -11,6 +11,7 @@ const RESCUE_MS = 15_000;
  *
  * @typedef {object} PageHost What `src/web/page.rs` asks of the page.
  * @property {(name: string, bytes: Uint8Array) => void} download
+ * @property {(name: string, svg: string, scale: number) => void} downloadPng
  * @property {(link: string, lesson: string | undefined, files: string[]) => void} downloadPage
  * @property {(folder: boolean) => void} choose
  * @property {(name: string) => string | undefined} document

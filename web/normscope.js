@@ -14,9 +14,9 @@ import { MARKUP, STYLE } from "./shell.js";
  */
 
 /** Attributes that say what is opened. Changing one opens it anew. */
-const SOURCES = ["link", "src", "scene", "lesson", "homework", "at"];
+const SOURCES = ["link", "src", "scene", "lesson", "record", "homework", "at"];
 const PALETTE = new CSSStyleSheet();
-const OWN = ["link", "src", "scene", "backend", "autoplay", "engaged"];
+const OWN = ["link", "src", "scene", "record", "backend", "autoplay", "engaged"];
 
 /**
  * Whether an attribute is meant as a key, and not for HTML or a framework.
@@ -153,6 +153,15 @@ export class NormScope extends HTMLElement {
     await this.#session?.openFiles(chosen(files));
   }
 
+  /**
+   * @param {Uint8Array} bytes
+   * @returns {Promise<void>}
+   */
+  async appendRecord(bytes) {
+    await this.ready;
+    this.#session?.appendRecord(bytes);
+  }
+
   /** @returns {Promise<import("./types.js").Row[]>} */
   async metrics() {
     await this.#ask((scope) => scope.flush());
@@ -276,11 +285,11 @@ export class NormScope extends HTMLElement {
    * @returns {Promise<void>}
    */
   #open(session, address) {
-    const [link = "", src, scene, lesson] = SOURCES.map((name) => this.getAttribute(name) || undefined);
+    const [link = "", src, scene, lesson, record] = SOURCES.map((name) => this.getAttribute(name) || undefined);
     const edits = editsJson(
       [...this.attributes].filter(({ name }) => isKey(name)).map(({ name, value }) => [name, value]),
     );
-    return session.open({ link: address ?? link, src, scene, lesson, edits, autoplay: this.hasAttribute("autoplay") });
+    return session.open({ link: address ?? link, src, scene, lesson, record, edits, autoplay: this.hasAttribute("autoplay") });
   }
 
   /** @param {MutationRecord[]} records */

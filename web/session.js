@@ -2,8 +2,9 @@
 
 import { Connection } from "./connection.js";
 import { FILES } from "./files.js";
-import { chosen, download, dropped, grouped, textOf } from "./intake.js";
+import { asPng, chosen, download, dropped, grouped, textOf } from "./intake.js";
 import { Mirror } from "./mirror.js";
+import { followRecord, readRecord } from "./records.js";
 import { standalonePage } from "./standalone.js";
 import { Surface } from "./surface.js";
 import { DROPPED, entriesOf } from "./worker.js";
@@ -22,6 +23,8 @@ export class Session {
   /** @type {Map<string, string>} The TOML files that were last handed over. */
   #documents = new Map();
   #openings = 0;
+  /** @type {number | undefined} The record that a script hands over piece by piece. */
+  #appended;
   #sources;
   #signal;
   #mirror;
@@ -40,6 +43,7 @@ export class Session {
       backend: element.getAttribute("backend") || "auto",
       host: {
         download: (name, bytes) => download(name, /** @type {Uint8Array<ArrayBuffer>} */ (bytes)),
+        downloadPng: (name, svg, scale) => this.#reporting(asPng(svg, scale).then((png) => download(name, png))),
         downloadPage: (link, lesson, names) => this.#reporting(this.#downloadPage(link, lesson, names)),
         choose: (folder) => find(folder ? ".folder" : ".files").click(),
         document: (name) => this.#documents.get(name),
@@ -81,10 +85,14 @@ export class Session {
     return this.connection.scope.isOpen();
   }
 
-  /** @param {{link: string, src?: string, lesson?: string, scene?: string, edits: string, autoplay: boolean}} attributes */
-  async open({ link, src, lesson, scene, edits, autoplay }) {
+  /** @param {{link: string, src?: string, lesson?: string, scene?: string, record?: string, edits: string, autoplay: boolean}} attributes */
+  async open({ link, src, lesson, scene, record, edits, autoplay }) {
     const opening = ++this.#openings;
-    const named = lesson ?? new URLSearchParams(link.replace(/^[^#]*#/, "").replaceAll("+", "%2B")).get("lesson");
+    const keys = new URLSearchParams(link.replace(/^[^#]*#/, "").replaceAll("+", "%2B"));
+    const named = lesson ?? keys.get("lesson");
+    // A link may come from anyone, so its records load only from this site.
+    const foreign = keys.getAll("record").find((own) => URL.parse(own, document.baseURI)?.origin !== location.origin);
+    if (foreign !== undefined) throw new Error(`\`record\`: ${foreign}: a link opens records from this site only`);
     const address = named?.toLowerCase().endsWith(".toml") ? named : src;
     const file = address ? await this.#document(address, address === src) : undefined;
     this.#signal.throwIfAborted();
@@ -95,6 +103,16 @@ export class Session {
     this.#mirror.expectOpening();
     const shared = isDropped ? address : address && this.#locate(address, document.baseURI);
     await this.connection.ask((scope) => scope.open(link, file, shared, scene, edits, autoplay));
+    this.#appended = undefined;
+    for (const own of new Set([...(record ? [record] : []), ...keys.getAll("record")])) {
+      await followRecord(this.connection.scope, own, this.#signal);
+    }
+  }
+
+  /** @param {Uint8Array} bytes */
+  appendRecord(bytes) {
+    this.#appended ??= this.connection.scope.openRecord(`${DROPPED}appended`);
+    this.connection.scope.readRecord(this.#appended, bytes);
   }
 
   /**
@@ -152,6 +170,12 @@ export class Session {
     for (const { name, entries } of groups) provided.set(name, entries);
     this.connection.useSources(this.#sources);
     this.connection.scope.openFiles(JSON.stringify(groups.map(({ name, kind }) => ({ name, kind }))));
+    for (const { name, entries } of groups.filter(({ kind }) => kind === "Record")) {
+      const [, file] = entries.find(([path]) => path.toLowerCase().endsWith(".normscope-record")) ?? entries[0];
+      // Records of several jobs usually have one name.
+      const record = this.connection.scope.openRecord(`${name}/${file.size}`);
+      await readRecord(this.connection.scope, record, file.stream());
+    }
     /** @type {import("./mirror.js").Status} */
     let status;
     do {

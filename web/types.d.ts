@@ -75,6 +75,8 @@ export declare class NormScope extends HTMLElement {
   fork(keys?: Keys): Promise<void>;
   /** Opens files as if they were dropped. A refusal comes as an `error` event. */
   open(files: Iterable<File>): Promise<void>;
+  /** Takes the next bytes of a record that the Python package writes, and shows it. */
+  appendRecord(bytes: Uint8Array): Promise<void>;
   /** Everything recorded so far. */
   metrics(): Promise<Row[]>;
 }

@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, Parser, Subcommand};
 
-use super::{check, inspect, threads::Threads};
+use super::{check, inspect, plot, threads::Threads};
 use crate::{
     client::{FileKind, Picked},
     data::{check_readable, extension},
     experiment::{BackendChoice, Edits, Effect, Key, Setting, Settings, Value, edit, prefer_own_data},
+    export::Format,
     lesson::Document,
     net::Architecture,
-    view::Link,
+    view::{Link, VIEW_KEYS},
 };
 
 /// A file with any other unknown ending is read as TOML.
@@ -36,18 +37,26 @@ pub enum Task {
         /// The folder for the results
         #[arg(long, value_name = "DIR")]
         out: PathBuf,
+        /// The plots' format: `svg`, `png` or `pdf`
+        #[arg(long, default_value = "svg", value_parser = Format::parse)]
+        format: Format,
         #[command(flatten)]
         setup: Setup,
     },
+    /// Draw panels from a saved lab, a record of your own model, or a checkpoint
+    Plot(plot::Options),
     /// Show a checkpoint's BN layers, the shift between two checkpoints, or a data set's classes
     Inspect(inspect::Options),
     /// Run a lesson's checks on several seeds
     Check(check::Options),
+    /// Serve the Python package on standard input and output
+    #[command(hide = true)]
+    Record { folder: Option<PathBuf> },
 }
 
 #[derive(Args)]
 pub struct Setup {
-    /// An experiment's or a lesson's TOML file, a link, a saved lab, data or a checkpoint [default: the lab as you left it]
+    /// An experiment's or a lesson's TOML file, a link, a saved lab, data, a checkpoint or a record [default: the lab as you left it]
     #[arg(value_name = "FILE")]
     source: Option<PathBuf>,
     /// `auto`, `cpu`, or `gpu` for WGSL on any adapter
@@ -57,6 +66,40 @@ pub struct Setup {
     pub threads: Threads,
     #[command(flatten)]
     pub flags: Flags,
+    #[command(flatten)]
+    pub view: ViewFlags,
+}
+
+fn flag(key: &'static str, help: String, heading: &'static str) -> Arg {
+    let flag = Arg::new(key).long(key.replace('_', "-")).value_name("VALUE").allow_negative_numbers(true);
+    if key.contains('_') { flag.alias(key) } else { flag }.help(help).help_heading(heading)
+}
+
+fn given(matches: &ArgMatches, keys: impl Iterator<Item = &'static str>) -> Edits {
+    keys.filter_map(|key| Some(edit(key, matches.get_one::<String>(key)?))).collect()
+}
+
+/// View keys given as flags.
+pub struct ViewFlags(pub Edits);
+
+impl Args for ViewFlags {
+    fn augment_args(command: Command) -> Command {
+        command.args(VIEW_KEYS.iter().map(|key| flag(key.name, key.help.to_owned(), "View keys")))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl FromArgMatches for ViewFlags {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        Ok(Self(given(matches, VIEW_KEYS.iter().map(|key| key.name))))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|flags| *self = flags)
+    }
 }
 
 /// Experiment keys given as flags. They override the file's, in every run.
@@ -72,12 +115,7 @@ impl Args for Flags {
                 String::new()
             };
             let default = if default.is_empty() { default } else { format!(" [default: {default}]") };
-            let flag = Arg::new(key.name())
-                .long(key.name().replace('_', "-"))
-                .value_name("VALUE")
-                .allow_negative_numbers(true);
-            let flag = if key.name().contains('_') { flag.alias(key.name()) } else { flag };
-            flag.help(format!("{}{choices}{default}", key.help())).help_heading("Experiment keys")
+            flag(key.name(), format!("{}{choices}{default}", key.help()), "Experiment keys")
         }))
     }
 
@@ -88,15 +126,17 @@ impl Args for Flags {
 
 impl FromArgMatches for Flags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let mut flags: Edits =
-            Key::ALL.iter().filter_map(|key| Some(edit(key.name(), matches.get_one::<String>(key.name())?))).collect();
+        let mut flags = given(matches, Key::ALL.iter().map(|key| key.name()));
         flags.iter_mut().filter(|(key, _)| key == "data").for_each(|(_, name)| prefer_own_data(name, Path::new("")));
-        if flags.iter().filter(|(key, value)| ["steps", "images"].contains(&key.as_str()) && !value.is_empty()).count()
+        if flags
+            .iter()
+            .filter(|(key, value)| ["steps", "epochs", "images"].contains(&key.as_str()) && !value.is_empty())
+            .count()
             > 1
         {
             return Err(clap::Error::raw(
                 clap::error::ErrorKind::ArgumentConflict,
-                "--steps and --images both say when to stop; give one",
+                "--steps, --epochs and --images each say when to stop; give one",
             ));
         }
         Ok(Self(flags))
@@ -125,13 +165,13 @@ pub enum Source {
     Link(Link),
     Document(Document),
     Lab(String),
-    /// Data, or a model.
+    /// Data, a model or a record.
     Other(Picked),
 }
 
 impl Setup {
     pub fn is_empty(&self) -> bool {
-        self.source.is_none() && self.flags.0.is_empty()
+        self.source.is_none() && self.flags.0.is_empty() && self.view.0.is_empty()
     }
 
     /// The file's name, as it holds from any folder.
@@ -149,7 +189,7 @@ impl Setup {
         let picked = Picked::on_disk(std::slice::from_ref(path)).remove(0);
         Ok(match picked.kind {
             FileKind::Lab => Source::Lab(name),
-            FileKind::Model => Source::Other(picked),
+            FileKind::Model | FileKind::Record => Source::Other(picked),
             FileKind::Data if path.is_dir() || DATA_ENDINGS.contains(&extension(&name).as_str()) => {
                 Source::Other(picked)
             }

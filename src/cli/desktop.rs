@@ -20,18 +20,20 @@ use itertools::Itertools;
 use super::{
     arguments::{Setup, Source},
     dialogs, disk,
+    follow::Follower,
     process::stop_flag,
     tell,
 };
 use crate::{
     client::{Client, FileKind, Host, Opening, Picked},
     experiment::{BackendChoice, Experiment, Key},
+    export::Format,
     lab::{Event, Library, Request, serve},
     lesson::Document,
     net::{Architecture, NETWORK_KEYS},
     record::Update,
     ui::{App, list_widgets},
-    view::{Link, SCENES},
+    view::{Link, SCENES, View},
 };
 
 /// What the next start comes back to: a lesson's link if one was open, and else the lab.
@@ -39,6 +41,9 @@ const LAST_LESSON: &str = "last-lesson.txt";
 const LAST_LAB: &str = "last.normscope";
 /// The lab is also kept this often while it changes, in case the window does not get to close.
 const KEEP_EVERY: Duration = Duration::from_secs(30);
+
+/// Open records are looked at this often.
+const FOLLOW_EVERY: Duration = Duration::from_secs(1);
 
 enum Message {
     Events(Vec<Event>),
@@ -70,6 +75,14 @@ impl Host for DesktopHost {
 
     fn save(&self, name: &str, bytes: &[u8]) -> Result<()> {
         dialogs::save_as(name)?.map_or(Ok(()), |path| disk::write(&path, bytes))
+    }
+
+    fn save_picture(&self, name: &str, svg: &str, format: Format) -> Result<()> {
+        self.save(name, &format.convert(svg)?)
+    }
+
+    fn picture_formats(&self) -> &'static [Format] {
+        Format::ALL
     }
 
     fn choose(&self, folder: bool) -> Result<()> {
@@ -108,6 +121,8 @@ struct Window {
     /// When the lab was last kept for the next start, and whether it has changed since.
     kept: Instant,
     has_changed: bool,
+    followers: Vec<Follower>,
+    followed: Instant,
     /// Where a test has asked for each frame's widgets to be written.
     listing: Option<PathBuf>,
 }
@@ -159,6 +174,29 @@ impl Window {
 }
 
 impl Window {
+    fn open_files(&mut self, files: &[Picked]) -> Result<()> {
+        self.client.open_files(files)?;
+        for file in files.iter().filter(|file| file.kind == FileKind::Record) {
+            self.followers.push(Follower::open(&mut self.client, file.name.as_ref())?);
+        }
+        Ok(())
+    }
+
+    fn follow_records(&mut self, context: &egui::Context) {
+        if self.followed.elapsed() >= FOLLOW_EVERY {
+            self.followed = Instant::now();
+            self.followers.retain_mut(|follower| {
+                let outcome = follower.catch_up(&mut self.client);
+                let goes_on = matches!(outcome, Ok(true));
+                self.client.report(outcome);
+                goes_on
+            });
+        }
+        if !self.followers.is_empty() {
+            context.request_repaint_after(FOLLOW_EVERY);
+        }
+    }
+
     fn keep_for_next_start(&mut self) {
         self.kept = Instant::now();
         self.has_changed = false;
@@ -196,11 +234,12 @@ impl eframe::App for Window {
                     self.client.recover(&reason);
                 }
                 Message::Files(paths) => {
-                    let outcome = self.client.open_files(&Picked::on_disk(&paths));
+                    let outcome = self.open_files(&Picked::on_disk(&paths));
                     self.client.report(outcome);
                 }
             }
         }
+        self.follow_records(context);
         if self.has_changed {
             match KEEP_EVERY.checked_sub(self.kept.elapsed()) {
                 Some(left) => context.request_repaint_after(left),
@@ -245,7 +284,7 @@ fn of_link(link: Link, fallback: Document, setup: &Setup) -> Result<Opening> {
     {
         experiment.overridden(&setup.flags.0)?.idle_keys(&setup.flags.0, 0)?.iter().for_each(tell);
     }
-    Opening::of_link(link, fallback, setup.flags.0.clone(), true)
+    Opening::of_link(link, fallback, [&setup.flags.0[..], &setup.view.0].concat(), true)
 }
 
 fn as_it_was_left(setup: &Setup) -> Option<Opening> {
@@ -257,9 +296,9 @@ fn as_it_was_left(setup: &Setup) -> Option<Opening> {
 }
 
 /// What to open first, and a file to open on top of it.
-fn first_opening(setup: &Setup) -> Result<(Opening, Option<Picked>)> {
+fn first_opening(setup: &Setup) -> Result<(Option<Opening>, Option<Picked>)> {
     if let Some(opening) = setup.is_empty().then(|| as_it_was_left(setup)).flatten() {
-        return Ok((opening, None));
+        return Ok((Some(opening), None));
     }
     let flags = &setup.flags.0;
     let defaults = Document::Experiment(if flags.is_empty() {
@@ -267,12 +306,16 @@ fn first_opening(setup: &Setup) -> Result<(Opening, Option<Picked>)> {
     } else {
         Experiment::default()
     });
-    Ok(match setup.source()? {
+    let (opening, file) = match setup.source()? {
+        Source::Other(file) if file.kind == FileKind::Record => {
+            anyhow::ensure!(flags.is_empty(), "{} is a record, which experiment keys do not change", file.name);
+            return Ok((None, Some(file)));
+        }
         Source::Link(link) => (of_link(link, defaults, setup)?, None),
         Source::Document(document) => (of_link(Link::default(), document, setup)?.at(setup.path()), None),
         Source::Lab(name) => {
             let (data, live) = setup.flags.for_lab()?;
-            (Opening::of_lab(name, data).then_set(live), None)
+            (Opening::of_lab(name, data).then_set(live).with_view(setup.view.0.clone()), None)
         }
         Source::Other(file) => {
             let decided: &[Key] = if file.kind == FileKind::Data { &[Key::Data] } else { &NETWORK_KEYS };
@@ -286,11 +329,13 @@ fn first_opening(setup: &Setup) -> Result<(Opening, Option<Picked>)> {
             }
             (of_link(Link::default(), defaults, setup)?, Some(file))
         }
-    })
+    };
+    Ok((Some(opening), file))
 }
 
 pub fn open(setup: &Setup) -> Result<()> {
     let (opening, file) = first_opening(setup)?;
+    let view = View::default().edited(&setup.view.0)?;
     let pool = Arc::new(setup.threads.pool()?);
     let stop = stop_flag()?;
     let create = |creation: &eframe::CreationContext<'_>| {
@@ -313,11 +358,14 @@ pub fn open(setup: &Setup) -> Result<()> {
             cancels_reading,
             kept: Instant::now(),
             has_changed: false,
+            followers: Vec::new(),
+            followed: Instant::now(),
             listing: std::env::var_os("NORMSCOPE_WIDGETS").map(PathBuf::from).inspect(|_| context.enable_accesskit()),
         };
         window.start_lab(&context);
-        window.client.open(opening);
-        window.client.open_files(file.as_slice())?;
+        window.client.view = view;
+        opening.into_iter().for_each(|opening| _ = window.client.open(opening));
+        window.open_files(file.as_slice())?;
         // A signal closes the window as its own button does.
         std::thread::spawn(move || {
             while !stop.load(Ordering::Relaxed) {

@@ -6,15 +6,15 @@ use anyhow::{Result, ensure};
 use itertools::Itertools;
 use pollster::block_on;
 
-use super::{disk, earlier::set_aside, library_with_bar, print, results, table};
+use super::{disk, earlier::set_aside, figures::Figures, library_with_bar, print, table};
 use crate::{
     client::{FileKind, Picked},
     data::{Dataset, extension},
-    experiment::prefer_own_data,
-    export::table_csv,
+    experiment::{edit, prefer_own_data},
+    export::{Format, table_csv},
     findings::model::{faults, size, verdict},
     model::{Checkpoints, DEFAULT_EPS, FIRING_CAVEAT, Model},
-    plots::{MODEL_PLOTS, Palette, model_columns, model_table},
+    plots::{MODEL_PLOTS, model_columns, model_table},
 };
 
 #[derive(clap::Args)]
@@ -44,23 +44,8 @@ fn describe_data(dataset: &Dataset) {
     [preview.summary()].iter().chain(&preview.notes).for_each(print);
 }
 
-pub fn inspect(options: &Options) -> Result<ExitCode> {
-    let eps = options.eps.unwrap_or(DEFAULT_EPS);
-    let sort = options.sort.as_deref().unwrap_or("layer");
-    ensure!(eps > 0.0 && eps.is_finite(), "`--eps` is a number above 0");
+pub fn read_checkpoints(first: &PathBuf, second: Option<&PathBuf>, eps: f64) -> Result<Checkpoints> {
     let (mut library, bar) = library_with_bar(|| true)?;
-    let mut name = options.file.to_string_lossy().into_owned();
-    let kind = Picked::on_disk(std::slice::from_ref(&options.file))[0].kind;
-    if options.other.is_none() && kind == FileKind::Data && extension(&name) != "bin" {
-        let has_flags = options.eps.is_some() || options.sort.is_some() || options.out.is_some();
-        ensure!(!has_flags, "`--eps`, `--sort` and `--out` are for a checkpoint, and {name} is taken as data");
-        prefer_own_data(&mut name, "".as_ref());
-        let dataset = block_on(library.dataset(&name, None));
-        bar.finish_and_clear();
-        describe_data(&dataset.map_err(|error| error.context(name))?);
-        return Ok(ExitCode::SUCCESS);
-    }
-    ensure!(options.other.is_some() || !sort.starts_with("esm"), "`--sort {sort}` needs a second checkpoint");
     let mut read = |path: &PathBuf| {
         let model = block_on(library.model(&path.to_string_lossy()))?;
         ensure!(
@@ -70,24 +55,43 @@ pub fn inspect(options: &Options) -> Result<ExitCode> {
         );
         anyhow::Ok(Model { eps, ..model })
     };
-    let first = read(&options.file);
-    let second = options.other.as_ref().map(read).transpose();
+    let (first, second) = (read(first), second.map(read).transpose());
     bar.finish_and_clear();
-    let checkpoints = match (first?, second?) {
-        (first, Some(second)) => Checkpoints::of_two(first, second)?,
-        (model, None) => Checkpoints { model, truth: None },
-    };
+    match (first?, second?) {
+        (first, Some(second)) => Checkpoints::of_two(first, second),
+        (model, None) => Ok(Checkpoints { model, truth: None }),
+    }
+}
+
+pub fn inspect(options: &Options) -> Result<ExitCode> {
+    let eps = options.eps.unwrap_or(DEFAULT_EPS);
+    let sort = options.sort.as_deref().unwrap_or("layer");
+    ensure!(eps > 0.0 && eps.is_finite(), "`--eps` is a number above 0");
+    let mut name = options.file.to_string_lossy().into_owned();
+    let kind = Picked::on_disk(std::slice::from_ref(&options.file))[0].kind;
+    if options.other.is_none() && kind == FileKind::Data && extension(&name) != "bin" {
+        let has_flags = options.eps.is_some() || options.sort.is_some() || options.out.is_some();
+        ensure!(!has_flags, "`--eps`, `--sort` and `--out` are for a checkpoint, and {name} is taken as data");
+        prefer_own_data(&mut name, "".as_ref());
+        let (mut library, bar) = library_with_bar(|| true)?;
+        let dataset = block_on(library.dataset(&name, None));
+        bar.finish_and_clear();
+        describe_data(&dataset.map_err(|error| error.context(name))?);
+        return Ok(ExitCode::SUCCESS);
+    }
+    ensure!(options.other.is_some() || !sort.starts_with("esm"), "`--sort {sort}` needs a second checkpoint");
+    let checkpoints = read_checkpoints(&options.file, options.other.as_ref(), eps)?;
     let model = checkpoints.record();
     if let Some(out) = &options.out {
         let plots = MODEL_PLOTS
             .iter()
-            .flat_map(|(name, _)| results::plot_files(name))
+            .flat_map(|(name, _)| ["svg", "csv"].map(|ending| format!("{name}.{ending}")))
             .map(|file| PathBuf::from("plots").join(file));
         set_aside(out, plots.chain(["layers.csv".into()]), &[])?;
         disk::write(&out.join("layers.csv"), table_csv(&model_table(&model, true, sort))?)?;
-        for (name, plot) in MODEL_PLOTS {
-            results::plot(&out.join("plots"), name, &plot(&model, Palette::LIGHT), &[])?;
-        }
+        let mut figures = Figures::new(&vec![edit("show", "model")], Format::Svg, true)?;
+        figures.client.history.model = Some(model.clone());
+        figures.write(&out.join("plots"))?;
     }
     print(table::of(model_table(&model, false, sort), 2));
     print(format_args!(

@@ -6,8 +6,12 @@ mod desktop;
 mod dialogs;
 mod disk;
 mod earlier;
+mod figures;
+mod follow;
 mod inspect;
+mod plot;
 mod process;
+mod record;
 mod results;
 mod run;
 mod table;
@@ -26,9 +30,11 @@ pub fn main() -> ExitCode {
     process::quieten_drivers();
     let arguments = Arguments::parse();
     let outcome = match arguments.task {
-        Some(Task::Run { setup, out }) => run::run(&setup, &out),
+        Some(Task::Run { setup, out, format }) => run::run(&setup, &out, format),
+        Some(Task::Plot(options)) => plot::plot(options),
         Some(Task::Inspect(options)) => inspect::inspect(&options),
         Some(Task::Check(options)) => check::check(&options),
+        Some(Task::Record { folder }) => record::record(folder.as_deref()),
         None => desktop::open(&arguments.setup).map(|()| ExitCode::SUCCESS),
     };
     outcome.unwrap_or_else(|error| {

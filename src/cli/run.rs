@@ -13,29 +13,36 @@ use itertools::Itertools;
 
 use super::{
     arguments::{Setup, Source},
+    figures::Figures,
     library_with_bar, print,
     process::{INTERRUPTED_CODE, stop_flag},
     results::Results,
     table, tell,
 };
 use crate::{
-    experiment::{Action, is_built_in},
+    experiment::{Action, Edits, is_built_in},
+    export::Format,
     findings::cure,
     lab::{BlockingLab, Command, Lab, Pacing},
     lesson::Document,
-    record::{RunInfo, Status},
+    record::{RunInfo, Status, Summary},
+    spelling::some_of,
+    view::View,
 };
 
 /// Counted from the end of one save to the start of the next.
 const SAVE_EVERY: Duration = Duration::from_secs(20);
 
-/// The commands that set the lab up.
-fn opening(setup: &Setup) -> Result<Vec<Command>> {
+/// The commands that set the lab up, and the view keys that come with them.
+fn opening(setup: &Setup) -> Result<(Vec<Command>, Edits)> {
+    let mut view = Edits::new();
     const LESSON: &str = "this is a lesson; `normscope check` runs its steps, and `normscope` alone opens it";
     let flags = &setup.flags.0;
     let experiment = match setup.source()? {
         Source::Link(mut link) => {
             ensure!(link.lesson.is_none() || link.experiment.is_some(), LESSON);
+            ensure!(link.records.is_empty(), "a record is not trained here; `normscope plot` draws it");
+            view = std::mem::take(&mut link.view);
             let mut experiment = link.experiment.take().unwrap_or_default();
             // A run that the app would train without end stops where the link's author did.
             let images = link.images(&experiment).filter(|images| *images > 0);
@@ -50,18 +57,26 @@ fn opening(setup: &Setup) -> Result<Vec<Command>> {
         Source::Document(Document::Experiment(experiment)) => experiment,
         Source::Document(Document::Lesson(_)) => bail!(LESSON),
         Source::Other(file) => {
-            bail!("{} is not an experiment; give data with `--data`, and a model to `normscope inspect`", file.name)
+            bail!(
+                "{} is not an experiment; give data with `--data`, a model to `normscope inspect`, and a record to `normscope plot`",
+                file.name
+            )
         }
         Source::Lab(lab) => {
             let (data, live) = setup.flags.for_lab()?;
-            return Ok(vec![Command::Restore { lab, data }, Command::Act { entry: None, action: Action::Set(live) }]);
+            return Ok((
+                vec![Command::Restore { lab, data }, Command::Act { entry: None, action: Action::Set(live) }],
+                view,
+            ));
         }
     };
-    Ok(vec![Command::Open(experiment.overridden(flags)?)])
+    Ok((vec![Command::Open(experiment.overridden(flags)?)], view))
 }
 
-pub fn run(setup: &Setup, out: &Path) -> Result<ExitCode> {
-    let opening = opening(setup)?;
+pub fn run(setup: &Setup, out: &Path, format: Format) -> Result<ExitCode> {
+    let (opening, view) = opening(setup)?;
+    let view = [view, setup.view.0.clone()].concat();
+    View::default().edited(&view)?;
     let stop = stop_flag()?;
     setup.threads.pool()?.install(|| {
         pollster::block_on(async {
@@ -77,9 +92,21 @@ pub fn run(setup: &Setup, out: &Path) -> Result<ExitCode> {
             let step = lab.history.runs().map(|(_, history)| history.now.step).max().unwrap_or(0);
             lab.history.roster.experiment.idle_keys(&setup.flags.0, step)?.iter().for_each(tell);
             lab.notices.drain(..).for_each(tell);
-            let mut results = Results::start(out, &lab.history)?;
+            lab.view.extend(view);
+            let figures = Figures::new(&lab.view, format, true)?;
+            let baseline =
+                figures.client.view.table_baseline.clone().or(Summary::baseline_in(&lab.history).map(str::to_owned));
+            if let Some(name) =
+                baseline.as_deref().filter(|name| !Summary::of(&lab.history, Some(name)).has_named_baseline())
+            {
+                let names = lab.history.roster.runs.iter().map(|info| &info.group).unique().collect_vec();
+                bail!("`baseline`: no run or sweep value is called `{name}`; the runs are {}", some_of(&names));
+            }
+            let mut results = Results::start(out, &lab.history, figures)?;
             train(&mut lab, &mut results, &stop).await?;
-            results.save(&mut lab).await?;
+            let saved = results.save(&mut lab, true).await;
+            print(table::summary(&Summary::of(&lab.history, baseline.as_deref())));
+            saved?;
             report(&lab, out, stop.load(Ordering::Relaxed))
         })
     })
@@ -102,7 +129,7 @@ async fn train(lab: &mut BlockingLab, results: &mut Results, stop: &AtomicBool) 
     let mut saved = Instant::now();
     while lab.history.roster.playing && !stop.load(Ordering::Relaxed) {
         if saved.elapsed() > SAVE_EVERY {
-            results.save(lab).await?;
+            results.save(lab, false).await?;
             saved = Instant::now();
         }
         lab.tick().await;
@@ -115,9 +142,8 @@ async fn train(lab: &mut BlockingLab, results: &mut Results, stop: &AtomicBool) 
 }
 
 fn report(lab: &BlockingLab, out: &Path, was_interrupted: bool) -> Result<ExitCode> {
-    let summary = table::summary(&lab.history);
     let backend = table::backend(&lab.history);
-    print(format_args!("{summary}\nTrained on {backend}. Results are in {}", out.display()));
+    print(format_args!("Trained on {backend}. Results are in {}", out.display()));
     if was_interrupted {
         tell("interrupted: the metrics and weights so far were kept");
         return Ok(INTERRUPTED_CODE.into());

@@ -4,40 +4,16 @@ use comfy_table::{CellAlignment, Table, presets};
 
 use crate::{
     experiment::Value,
-    record::{Metric, Record, Status},
+    plots::{summary_caption, summary_table},
+    record::{Record, Summary},
 };
-
-const LOSS_STEPS: usize = 20;
 
 pub fn backend(history: &Record) -> String {
     history.backend.as_ref().map(|(kind, detail)| format!("{} ({detail})", kind.show())).unwrap_or_default()
 }
 
-pub fn summary(history: &Record) -> Table {
-    let mut rows = vec![
-        ["run", "steps", "train loss", "accuracy", "proximity_exact", "statdiff_exact", "esm_relative", ""]
-            .map(str::to_owned)
-            .into(),
-    ];
-    let number = |value: Option<f32>| match value {
-        Some(value) if value.abs() >= 1e4 => format!("{value:.1e}"),
-        Some(value) => format!("{value:.3}"),
-        None => "-".to_owned(),
-    };
-    for (info, run) in history.runs() {
-        let overall = |metric| run.probes.last().and_then(|probe| probe.overall(probe.form_of(metric)));
-        rows.push(vec![
-            info.name.clone(),
-            run.now.step.to_string(),
-            number(run.recent_loss(LOSS_STEPS)),
-            overall(Metric::TestAccuracy).map_or("-".to_owned(), |share| format!("{:.1}%", 100.0 * share)),
-            number(overall(Metric::Proximity)),
-            number(overall(Metric::StatDiff)),
-            number(overall(Metric::EsmRelative)),
-            if matches!(info.status, Status::Diverged { .. }) { "diverged" } else { "" }.to_owned(),
-        ]);
-    }
-    of(rows, 1)
+pub fn summary(summary: &Summary<'_>) -> String {
+    format!("{}\n{}", of(summary_table(summary, |metric| metric.name().to_owned()), 1), summary_caption(summary))
 }
 
 /// The first row holds the headings. The first few columns hold words, and the rest numbers.

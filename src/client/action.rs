@@ -6,11 +6,14 @@ use super::{Client, FollowUp, Opening, Sharing, report::lesson_report};
 use crate::{
     data::{DROPPED, name_without_folder},
     experiment::{Action, Change, Edits, Experiment, Key, Settings, Value},
-    export::{card_csv, card_svg, metrics_csv, model_py, table_csv},
+    export::{
+        CARD_SIZE, Format, card_csv, card_svg, metrics_csv, model_py, runs_csv, summary_csv, summary_latex,
+        summary_markdown, table_csv,
+    },
     lab::Command,
     lesson::{Document, LESSONS, Prompt},
     plots::{Card, model_table},
-    record::Status,
+    record::{Status, Summary},
     view::{Control, Plot, SCENES},
 };
 
@@ -21,7 +24,10 @@ pub enum Export {
     Metrics,
     Weights,
     PyTorch,
-    PlotSvg(Plot),
+    SummaryCsv,
+    SummaryMarkdown,
+    SummaryLatex,
+    RunsCsv,
     PlotCsv(Plot),
     ModelTable,
     Report,
@@ -29,6 +35,12 @@ pub enum Export {
 }
 
 impl Export {
+    pub const TABLES: [(&str, Self); 4] = [
+        ("Save every metric's summary (.csv)", Self::SummaryCsv),
+        ("Save the table as Markdown (.md)", Self::SummaryMarkdown),
+        ("Save the table as LaTeX (.tex)", Self::SummaryLatex),
+        ("Save each run's keys (.csv)", Self::RunsCsv),
+    ];
     pub const MENU: [(&str, Self); 5] = [
         ("Save the whole lab (.normscope)", Self::Lab),
         ("Save the experiment (.toml)", Self::Experiment),
@@ -79,6 +91,8 @@ pub enum UserAction {
         folder: bool,
     },
     Save(Export),
+    /// The app takes this one before the client sees it, since it needs drawing.
+    SavePicture(Plot, Format),
     /// Opens the Share panel with these choices, or closes it.
     Share(Option<Sharing>),
     ShowText(bool),
@@ -186,6 +200,8 @@ impl Client {
         let entry = self.view.focused_entry;
         match action {
             UserAction::Command(command) => self.command(command)?,
+            UserAction::Act(action) if self.own_models.is_some() => self.messages.code = self.python_for(&action),
+            UserAction::SavePicture(..) => bail!("a picture is saved from its panel"),
             UserAction::Act(action) if self.view.choices.scrub.is_some() => self.fork(Some(action))?,
             UserAction::SetTyped(key, text) => self.try_to_handle(UserAction::Act(key.parse(&text)?.into()))?,
             UserAction::Act(action) if self.gets_a_copy() => self.command(Command::Compare { entry, action })?,
@@ -227,22 +243,22 @@ impl Client {
             UserAction::Dismiss => {
                 self.messages.clear_error();
                 self.messages.notice = None;
+                self.messages.code = None;
             }
         }
         Ok(())
     }
 
     /// A plot's description, and its picture.
-    pub(super) fn picture(&self, plot: Plot) -> Result<(Card, String)> {
-        let shown = self.shown().context("there is no run yet")?;
-        let card = self.view.card(plot, &self.history, &shown).context("that panel is not a plot")?;
-        ensure!(card.vacancy.is_none(), "that plot is empty");
-        let svg = card_svg(&card, &shown.run_keys(&card));
+    pub fn picture(&self, plot: Plot) -> Result<(Card, String)> {
+        let (card, note) = self.view.card_to_save(plot, &self.history)?;
+        let svg = card_svg(&card, &note, self.view.sheet(CARD_SIZE));
         Ok((card, svg))
     }
 
     fn export(&mut self, export: Export) -> Result<()> {
         let info = self.shown().context("there is no run yet")?.focus().lead().info.clone();
+        let summary = || Summary::of(&self.history, self.view.table_baseline.as_deref());
         let (name, bytes) = match export {
             Export::Lab => {
                 self.send_then(Command::Save, FollowUp::Download);
@@ -267,7 +283,10 @@ impl Client {
                 ("metrics.csv".to_owned(), bytes)
             }
             Export::PyTorch => ("model.py".to_owned(), model_py(&info)?.into_bytes()),
-            Export::PlotSvg(plot) => (format!("{}.svg", plot.file_stem()), self.picture(plot)?.1.into_bytes()),
+            Export::SummaryCsv => ("summary.csv".to_owned(), summary_csv(&summary())?),
+            Export::SummaryMarkdown => ("summary.md".to_owned(), summary_markdown(&summary()).into_bytes()),
+            Export::SummaryLatex => ("summary.tex".to_owned(), summary_latex(&summary()).into_bytes()),
+            Export::RunsCsv => ("runs.csv".to_owned(), runs_csv(&self.history)?),
             Export::PlotCsv(plot) => (format!("{}.csv", plot.file_stem()), card_csv(&self.picture(plot)?.0)?),
             Export::ModelTable => {
                 let model = self.history.model.as_ref().context("no checkpoint is open")?;

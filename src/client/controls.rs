@@ -114,8 +114,11 @@ impl Menu {
             Self::File => {
                 let opening = [("Open an experiment, lesson, lab, data or model…", false), ("Open a folder…", true)];
                 let opening = opening.map(|(label, folder)| Item::new(label, UserAction::Choose { folder }));
-                let saving = Export::MENU.map(|(label, export)| Item::new(label, UserAction::Save(export)));
-                let saving = (!client.history.roster.runs.is_empty()).then(|| untitled(saving.into()));
+                let saving = Export::MENU
+                    .into_iter()
+                    .filter(|(_, export)| client.own_models.is_none() || matches!(export, Export::Metrics));
+                let saving = saving.map(|(label, export)| Item::new(label, UserAction::Save(export)));
+                let saving = (!client.history.roster.runs.is_empty()).then(|| untitled(saving.collect()));
                 [untitled(opening.into())].into_iter().chain(saving).collect()
             }
             Self::Display => {

@@ -20,6 +20,11 @@ impl Client {
             .map(|kind| files.iter().filter(|file| file.kind == kind).map(|file| file.name.clone()).collect_vec());
         ensure!(documents.len() + labs.len() < 2, "open one experiment, lesson or saved lab at a time");
         ensure!(!self.view.presentation.locks(Control::Menus), "this page does not open files");
+        // The host reads records itself, since they grow.
+        if files.iter().all(|file| file.kind == FileKind::Record) {
+            return Ok(());
+        }
+        self.close_records();
         let given_for =
             |awaited: &Awaited| if FileKind::of(&awaited.file) == FileKind::Model { &models } else { &data }.first();
         if let Some(name) = documents.first() {

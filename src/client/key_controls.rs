@@ -38,7 +38,12 @@ const SHIFTS: &[&str] = &[
     "noise:1",
     "blur:0.7",
     "blur:1.5",
+    "style:0.8",
+    "pad:8",
+    "pad:16",
 ];
+/// Only the test images can be padded.
+const TRAIN_SHIFTS: &[&str] = SHIFTS.split_at(SHIFTS.len() - 2).0;
 
 #[rustfmt::skip]
 pub const SECTIONS: &[(&str, &[KeyControl])] = &[
@@ -46,8 +51,11 @@ pub const SECTIONS: &[(&str, &[KeyControl])] = &[
         control(Key::Optimizer, "Optimizer", &[]),
         control(Key::Schedule, "Schedule", &[]),
         control(Key::Steps, "Steps", &["", "40", "200", "400", "600", "2000"]),
+        control(Key::Epochs, "Epochs", &["", "1", "2", "5", "10", "30"]),
+        control(Key::Warmup, "Warm-up steps", &["0", "20", "100", "500"]),
         control(Key::Momentum, "Momentum", &["0", "0.5", "0.9", "0.99"]),
         control(Key::WeightDecay, "Weight decay", &["0", "1e-4", "0.001", "0.01"]),
+        control(Key::DecayOn, "Decay on", &[]),
         control(Key::Accumulate, "Batches a step", &["1", "2", "4", "8", "16"]),
         control(Key::LrBatch, "Rate is for batch", &["", "32"]),
         control(Key::SwitchLr, "SN switch rate ×", &["0", "1", "3", "10"]),
@@ -60,16 +68,17 @@ pub const SECTIONS: &[(&str, &[KeyControl])] = &[
         control(Key::BatchStatistics, "Train on batch statistics", &[]),
         control(Key::EstimateNoise, "Noise on estimates", &["0", "0.1", "0.2", "0.4", "0.6"]),
         control(Key::Eps, "Epsilon", &["1e-8", "1e-5", "0.001", "0.1"]),
-        control(Key::SigmaMu, "Fixed: sigma_mu", &["0", "1", "2", "3"]),
-        control(Key::SigmaSigma, "Fixed: sigma_sigma", &["0", "0.5", "1", "2"]),
+        control(Key::SigmaMu, "Fixed: means' spread", &["0", "1", "2", "3"]),
+        control(Key::SigmaSigma, "Fixed: scales' spread", &["0", "0.5", "1", "2"]),
     ]),
     ("Architecture", &[
         control(Key::Net, "Family", &[]),
-        control(Key::Widths, "Widths", &["8,16", "16", "16,32", "24,40", "72", "128", "32,64,128"]),
+        control(Key::Widths, "Widths", &["8,16", "8,16,32", "16", "16,32", "24,40", "72", "128", "32,64,128"]),
         control(Key::Blocks, "Blocks a stage", &["1", "2", "3", "4", "8", "16"]),
         control(Key::StemStride, "Stem stride", &["1", "2"]),
         control(Key::Cardinality, "Cardinality", &["1", "2", "4", "8"]),
         control(Key::ZeroInitResidual, "Blocks start at zero scale", &[]),
+        control(Key::InitScale, "Initial scale", &["0.01", "0.1", "0.3", "1", "3", "10"]),
         control(Key::Xbn, "XBNBlock", &[]),
         control(Key::XbnNorm, "… with", &["gn:4", "in"]),
         control(Key::XbnEvery, "… every k-th", &["1", "2", "3", "4"]),
@@ -80,10 +89,12 @@ pub const SECTIONS: &[(&str, &[KeyControl])] = &[
         control(Key::ImageSize, "Resize files to", &["", "16", "32", "64"]),
         control(Key::TrainSize, "Training images", &["", "32", "64", "512", "2048"]),
         control(Key::Order, "Order", &[]),
-        control(Key::TrainShift, "Training shift", SHIFTS),
+        control(Key::TrainShift, "Training shift", TRAIN_SHIFTS),
+        control(Key::Augment, "Augmentation", &["", "flip", "crop:2", "flip,crop:2", "flip,crop:4"]),
         control(Key::TestShift, "Test shift", SHIFTS),
         control(Key::ProbeOn, "Probe on", &[]),
         control(Key::ProbeSize, "Probe images", &["32", "128", "256", "512", "1024"]),
+        control(Key::FinalProbeSize, "… in the last probe", &["", "1024", "all"]),
         control(Key::ProbeEvery, "Probe every", &["1", "5", "10", "20", "50", "200"]),
         control(Key::Measure, "Also measure", &["", "batch", "batch,recalibrated", "batch,percentiles", "batch,recalibrated,percentiles"]),
         control(Key::Init, "Start from file", &[""]),
@@ -99,7 +110,7 @@ pub const SECTIONS: &[(&str, &[KeyControl])] = &[
 /// In equal steps a small batch would see fewer images, so a sweep over the batch is given a length in images.
 fn with_fair_length(value: Setting, client: &Client) -> Action {
     let sweeps_batch = matches!(&value, Setting::Sweep(axes) if axes.iter().any(|axis| axis.key == Key::Batch));
-    let has_length = client.history.roster.experiment.runs.iter().any(|run| run.steps.or(run.images).is_some());
+    let has_length = client.history.roster.experiment.runs.iter().any(|run| run.has_length());
     Action::Set(
         [value].into_iter().chain((sweeps_batch && !has_length).then_some(Setting::Images(Some(12_288)))).collect(),
     )
@@ -121,7 +132,9 @@ impl KeyControl {
         let Some(text) = value.map(Setting::text) else { return "swept".to_owned() };
         match (text.as_str(), self.key) {
             ("", Key::TrainSize | Key::XbnStages) => "all".to_owned(),
-            ("", Key::Steps | Key::Images | Key::ImageSize | Key::LrBatch) => "not set".to_owned(),
+            ("", Key::Steps | Key::Epochs | Key::Images | Key::FinalProbeSize | Key::ImageSize | Key::LrBatch) => {
+                "not set".to_owned()
+            }
             ("", _) => "none".to_owned(),
             _ => text,
         }

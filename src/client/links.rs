@@ -80,6 +80,13 @@ impl Client {
 
     /// All that is on screen: the lesson if there is one, and else the experiment.
     pub fn whole_link(&self, stops: bool) -> Link {
+        if let Some(own) = &self.own_models {
+            return Link {
+                records: own.addresses(),
+                view: self.view.differences_from(&View::default()),
+                ..Link::default()
+            };
+        }
         match &self.lesson.course {
             Some(course) if self.lesson.address.is_some() => {
                 self.lesson_link(self.view.presentation.clone(), course.lesson.homework)

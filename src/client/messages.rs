@@ -3,7 +3,18 @@
 use web_time::Instant;
 
 use super::{Item, Opening, UserAction};
-use crate::data::file_name;
+use crate::{data::file_name, experiment::Key};
+
+/// A message as the screen gives it, with settings called as their controls are. One about a mistyped key must spell keys.
+pub fn plain_words(message: &str) -> String {
+    let is_about_spelling = message.contains("is not a key");
+    let part = |(index, text): (usize, &str)| match Key::ALL.iter().find(|key| key.name() == text) {
+        _ if index % 2 == 0 => text.to_owned(),
+        Some(key) if !is_about_spelling => format!("“{}”", key.label()),
+        _ => format!("“{text}”"),
+    };
+    message.split('`').enumerate().map(part).collect()
+}
 
 /// What was refused for want of a file, and opens once the user gives it.
 pub(super) struct Awaited {
@@ -24,6 +35,8 @@ pub struct Messages {
     pub error: Option<String>,
     /// What happened unasked, until it is dismissed.
     pub notice: Option<String>,
+    /// The Python for a change that cannot be made here, until it is dismissed.
+    pub code: Option<String>,
     pub(super) awaited: Option<Awaited>,
     reading: Option<Reading>,
 }

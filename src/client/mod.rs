@@ -11,6 +11,7 @@ mod lesson_state;
 mod links;
 mod messages;
 mod opening;
+mod own_model;
 mod picked;
 mod rehearsal;
 mod report;
@@ -30,7 +31,7 @@ pub use key_controls::{KeyControl, MAIN_KEYS, SECTIONS};
 pub use lesson_form::lesson_form;
 pub use lesson_state::LessonState;
 pub use links::Sharing;
-pub use messages::{Messages, Reading};
+pub use messages::{Messages, Reading, plain_words};
 pub use opening::Opening;
 pub use picked::{FileGroup, FileKind, Picked, group_files};
 pub use rehearsal::{honest_ranges, rehearse};
@@ -45,13 +46,14 @@ use self::{
 use crate::{
     data::name_without_folder,
     experiment::{Action, Edits, Key, Setting},
-    findings::{Comparison, Verdict, invitation, verdict},
+    export::Format,
+    findings::{Comparison, Verdict, invitation, of_own_model, verdict},
     lab::{Command, Event, FlowWatch, Request, Watch},
     lesson::Document,
     model::Checkpoints,
     plots::{Choices, Palette, ShownRuns},
     record::{Record, Update},
-    view::{Page, Panel, View},
+    view::{Page, View},
 };
 
 /// Training repaints no more often than this, which leaves the cores to the lab.
@@ -64,6 +66,13 @@ pub trait Host {
     /// Offers a file to the user.
     fn save(&self, name: &str, bytes: &[u8]) -> Result<()>;
 
+    /// The same for a picture, which the host turns into one of its [`Self::picture_formats`].
+    fn save_picture(&self, name: &str, svg: &str, _format: Format) -> Result<()> {
+        self.save(name, svg.as_bytes())
+    }
+    fn picture_formats(&self) -> &'static [Format] {
+        &[Format::Svg]
+    }
     /// Asks the user for files or a folder, and hands them to [`Client::open_files`] when they come.
     fn choose(&self, folder: bool) -> Result<()>;
 
@@ -123,6 +132,7 @@ pub struct Client {
     pub host: Box<dyn Host>,
     /// What wrote the record's model.
     checkpoints: Option<Checkpoints>,
+    own_models: Option<own_model::OwnModels>,
     caption: Option<Caption>,
     /// By the ticket of the command that left each.
     places: HashMap<u32, Place>,
@@ -146,6 +156,7 @@ impl Client {
             shows_text: false,
             host,
             checkpoints: None,
+            own_models: None,
             caption: None,
             places: HashMap::new(),
             typed_keys: String::new(),
@@ -202,7 +213,7 @@ impl Client {
 
     /// Has the host keep the lab for the next start.
     pub fn keep_lab(&mut self) {
-        if !self.history.roster.runs.is_empty() {
+        if !self.history.roster.runs.is_empty() && self.own_models.is_none() {
             self.send_then(Command::Save, FollowUp::KeepLab);
         }
     }
@@ -234,7 +245,9 @@ impl Client {
 
     fn take(&mut self, event: Event) -> Result<()> {
         match event {
-            Event::Update(update) => self.history.apply(update),
+            Event::Update(update) => {
+                self.own_models.as_mut().map_or(&mut self.history, |own| &mut own.lab_history).apply(update)
+            }
             Event::Done { ticket, error } => self.conclude(ticket, error)?,
             Event::File { name, bytes } => self.host.save(&name, &bytes)?,
             Event::Saved(lab) => {
@@ -248,7 +261,8 @@ impl Client {
             Event::Missing(name) => self.requests.missing = Some(name),
             Event::View(edits) => {
                 if let Some(FollowUp::Show(opening)) = self.requests.follow_ups.values_mut().next() {
-                    opening.view.extend(edits);
+                    // Keys that came with the opening outrank the saved ones.
+                    opening.view.splice(..0, edits);
                 }
             }
             Event::Undone(ticket) => {
@@ -309,7 +323,7 @@ impl Client {
         if std::mem::replace(&mut self.watch, watch) != watch {
             self.send(Command::Watch(watch));
         }
-        let flows = self.view.panels().contains(&Panel::Flow).then(|| self.shown()).flatten().map(|shown| {
+        let flows = self.view.flows().then(|| self.shown()).flatten().map(|shown| {
             let copy = self.comparison().map(|comparison| comparison.unchanged.0.id);
             FlowWatch { runs: [shown.focus().lead().info.id].into_iter().chain(copy).collect(), image: self.view.image }
         });
@@ -323,6 +337,11 @@ impl Client {
 
     /// The focused run beside its unchanged copy or, in a lesson, beside the run that the step changed.
     pub fn comparison(&self) -> Option<Comparison<'_>> {
+        if let ([first, second], true) = (&self.history.roster.runs[..], self.own_models.is_some()) {
+            let [own, other] = if self.view.focused_entry == 0 { [first, second] } else { [second, first] };
+            return Comparison::between(&self.history, &own.name, &other.name)
+                .filter(|_| own.sites.len() == other.sites.len());
+        }
         let Some(course) = &self.lesson.course else { return Comparison::of(&self.history, self.view.focused_entry) };
         let step = course.current().0;
         let comparison = Comparison::between(&self.history, &step.after.runs.last()?.name, step.control.as_ref()?);
@@ -332,6 +351,9 @@ impl Client {
     /// What the last change did, or else an invitation to make one. A lesson has its own words.
     pub fn verdict(&self) -> Option<Verdict> {
         let lead = self.shown().filter(|_| self.lesson.course.is_none())?.focus().lead();
+        if lead.info.is_own_model {
+            return Some(of_own_model(lead.info, lead.probe));
+        }
         Some(self.comparison().map_or_else(
             || invitation(lead.info, lead.probe, self.gets_a_copy()),
             |comparison| verdict(&comparison, self.view.choices.scrub),

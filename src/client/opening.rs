@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use super::{Client, FileKind, FollowUp, LessonState, lesson_state};
 use crate::{
     data::file_name,
-    experiment::{Action, Edits, Experiment, Setting, Settings},
+    experiment::{Action, Edits, Experiment, Setting, Settings, Shift},
     lab::Command,
     lesson::{Course, Document, Lesson, Step},
     view::{Link, Page, SCENES, View},
@@ -124,8 +124,9 @@ impl Opening {
     }
 }
 
-/// What to look for in a built-in experiment, which holds only while it trains on its own data.
+/// What to look for in a built-in experiment, which holds only while it trains and tests on its own data.
 pub(super) struct Caption {
+    shifts: Vec<Vec<Shift>>,
     text: String,
     data: Vec<String>,
 }
@@ -139,13 +140,33 @@ fn caption_of(experiment: &Experiment) -> Option<Caption> {
     let own = unchanged(experiment);
     let scene =
         SCENES.iter().find(|scene| Experiment::from_toml(scene.toml).is_ok_and(|other| unchanged(&other) == own))?;
-    Some(Caption { text: scene.caption(), data: own.into_iter().map(|run| run.data).collect() })
+    Some(Caption {
+        text: scene.caption(),
+        shifts: own.iter().map(|run| run.test_shift.clone()).collect(),
+        data: own.into_iter().map(|run| run.data).collect(),
+    })
 }
 
 impl Client {
     pub fn caption(&self) -> String {
         let Some(run) = self.history.roster.experiment.runs.get(self.view.focused_entry) else { return String::new() };
+        let now = self.history.roster.runs.iter().find(|info| info.entry == self.view.focused_entry);
+        let by_hand =
+            now.filter(|info| info.log.by_hand().any(|change| change.action.sets(crate::experiment::Key::TestShift)));
+        let shift = by_hand.map(|info| &info.settings.test_shift);
         match &self.caption {
+            _ if self.own_models.is_some() => String::new(),
+            Some(caption)
+                if shift.is_some_and(|shift| !caption.shifts.contains(shift)) && run.train_shift.is_empty() =>
+            {
+                match shift.filter(|shift| !shift.is_empty()) {
+                    Some(shift) => format!(
+                        "Trained on the pictures as they are, and tested with {}.",
+                        Setting::TestShift(shift.clone()).value_in_words()
+                    ),
+                    None => "Trained and tested on the pictures as they are.".to_owned(),
+                }
+            }
             Some(caption) if caption.data.contains(&run.data) => caption.text.clone(),
             _ if self.lesson.course.is_some()
                 || run.sweep.iter().any(|axis| axis.key == crate::experiment::Key::Data) =>
@@ -191,6 +212,7 @@ impl Client {
     }
 
     pub(super) fn show(&mut self, ticket: u32, opening: Opening) -> Result<()> {
+        self.close_records();
         self.leave_place(ticket);
         let presentation =
             if opening.resets_presentation { View::default().presentation } else { self.view.presentation.clone() };
@@ -214,6 +236,7 @@ impl Client {
 
     /// Replays the experiment in a lab that the host has started in place of one that crashed. Says whether it will.
     pub fn recover(&mut self, reason: &str) -> bool {
+        self.close_records();
         self.crashes += 1;
         self.messages.end_reading();
         if self.crashes > MOST_CRASHES {

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     data::{extension, file_name},
     model::{is_checkpoint, shard_of},
+    record::stored::{RECORD_EXTENSION, RECORD_FILE},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -14,6 +15,7 @@ pub enum FileKind {
     Lab,
     Model,
     Data,
+    Record,
 }
 
 /// What lies beside a model's weights in its repository.
@@ -24,6 +26,7 @@ impl FileKind {
         match extension(name).as_str() {
             "toml" => Self::Document,
             "normscope" => Self::Lab,
+            RECORD_EXTENSION => Self::Record,
             _ if is_checkpoint(name) => Self::Model,
             _ => Self::Data,
         }
@@ -31,6 +34,9 @@ impl FileKind {
 
     /// `paths` are those of all the files in it.
     pub fn of_folder(paths: &[String]) -> Self {
+        if paths.iter().filter(|path| file_name(path) == RECORD_FILE).count() == 1 {
+            return Self::Record;
+        }
         let is_part = |path: &String| {
             is_checkpoint(path) || path.contains("/.") || BESIDE_MODELS.contains(&extension(path).as_str())
         };
@@ -66,7 +72,12 @@ pub fn group_files(picked: &[Picked]) -> Vec<FileGroup> {
     };
     let data = of_kind(FileKind::Data).filter(|member| !is_beside_model(member)).collect_vec();
 
-    let mut groups = of_kind(FileKind::Document).chain(of_kind(FileKind::Lab)).chain(whole).map(alone).collect_vec();
+    let mut groups = of_kind(FileKind::Document)
+        .chain(of_kind(FileKind::Lab))
+        .chain(of_kind(FileKind::Record))
+        .chain(whole)
+        .map(alone)
+        .collect_vec();
     groups.extend((!shards.is_empty()).then_some(FileGroup { kind: FileKind::Model, members: shards }));
     let is_one_set = data.len() > 1 && !has(FileKind::Document);
     groups.extend(is_one_set.then(|| FileGroup { kind: FileKind::Data, members: data.clone() }));

@@ -47,7 +47,10 @@ pub fn text_panel(client: &Client) -> Form {
     let stopped = stopped.filter_map(|run| Some(format!("“{}” {}.", run.name, run.status.trouble()?))).take(MOST_ROWS);
     let texts =
         [&client.history.fatal, &messages.error, &messages.notice].into_iter().flatten().cloned().chain(stopped);
-    form.extend(texts.map(|message| Part::Callout(Tone::Warning, message)));
+    form.extend(texts.map(|message| Part::Callout(Tone::Warning, super::plain_words(&message))));
+    form.extend(
+        messages.code.clone().map(|code| Part::Snippet("To make that change, run this in Python".to_owned(), code)),
+    );
     form.extend(messages.awaits_file().then(|| Part::Buttons(messages.file_request())));
     if let Some(Reading { name, share, .. }) = messages.reading() {
         form.push(Part::Progress(format!("Reading {name}"), *share));
@@ -120,7 +123,7 @@ fn normalizers(run: Member<'_>, enabled: bool) -> Form {
 }
 
 fn written(probe: Option<&Probe>, layer: Option<u16>, metric: Metric) -> String {
-    match probe.and_then(|probe| probe.value(layer, metric)) {
+    match probe.and_then(|probe| probe.value(layer, probe.form_of(metric))) {
         Some(share) if metric.is_share() => format!("{:.1}%", 100.0 * share),
         Some(value) => number(value.into()),
         None => "none".to_owned(),
@@ -150,7 +153,7 @@ fn values(client: &Client, shown: &ShownRuns<'_>) -> Form {
         ]
     });
     let layers = (1..).zip(lead.sites).map(|(layer, site)| {
-        [layer.to_string(), site.norm.label()]
+        [if lead.info.is_own_model { site.name.clone() } else { layer.to_string() }, site.norm.label()]
             .into_iter()
             .chain(BY_LAYER.map(|metric| written(lead.probe, Some(layer), metric)))
             .collect()
@@ -158,7 +161,9 @@ fn values(client: &Client, shown: &ShownRuns<'_>) -> Form {
     let mut form = vec![
         table(
             "Runs".to_owned(),
-            ["run", "step", "test loss", "test accuracy", "probe images"].map(str::to_owned).into(),
+            ["run", "step", "test loss", &shown.form_of(Metric::TestAccuracy).label(), "probe images"]
+                .map(str::to_owned)
+                .into(),
             runs,
         ),
         table(

@@ -1,7 +1,7 @@
 //! Labelled images in memory.
 
 use anyhow::Result;
-use ndarray::Array4;
+use ndarray::{Array3, Array4};
 use serde::{Deserialize, Serialize};
 
 use super::shapes::{self, Style};
@@ -70,8 +70,35 @@ impl Pixels {
 
 pub struct Images {
     pub pixels: Pixels,
-    /// Positions in [`Dataset::classes`].
+    /// Positions in [`Dataset::classes`]. An image with a mask is filed under its largest class, apart from the ground.
     pub labels: Vec<usize>,
+    /// (N, H, W): each pixel's class, or [`UNLABELLED`].
+    pub masks: Option<Array3<u8>>,
+}
+
+/// A mask's pixel that no loss or score counts.
+pub const UNLABELLED: u8 = u8::MAX;
+
+impl Images {
+    pub fn new(pixels: Pixels, labels: Vec<usize>) -> Self {
+        Self { pixels, labels, masks: None }
+    }
+
+    pub fn with_masks(pixels: Pixels, masks: Array3<u8>) -> Self {
+        let largest = |mask: ndarray::ArrayView2<'_, u8>| {
+            let mut counts = [0; 256];
+            mask.iter().for_each(|class| counts[usize::from(*class)] += 1);
+            (1..usize::from(UNLABELLED))
+                .filter(|class| counts[*class] > 0)
+                .max_by_key(|class| counts[*class])
+                .unwrap_or(0)
+        };
+        Self { pixels, labels: masks.outer_iter().map(largest).collect(), masks: Some(masks) }
+    }
+
+    pub fn mask(&self, index: usize) -> Option<&[u8]> {
+        self.masks.as_ref().map(|masks| masks.index_axis(ndarray::Axis(0), index).to_slice().expect(LAYOUT))
+    }
 }
 
 pub struct Dataset {
@@ -88,6 +115,7 @@ impl Dataset {
             "fashion" => Some(super::fashion::load()),
             "shapes" => Some(Ok(shapes::generate(Style::Solid))),
             "shapessketch" => Some(Ok(shapes::generate(Style::Sketch))),
+            "scenes" => Some(super::scenes::generate()),
             _ => None,
         }
     }
@@ -95,7 +123,8 @@ impl Dataset {
     /// Tells a saved lab whether this is still the data that it was trained on.
     pub fn checksum(&self) -> u32 {
         let mut sum = flate2::Crc::new();
-        for Images { pixels, labels } in [&self.train, &self.test] {
+        for Images { pixels, labels, masks } in [&self.train, &self.test] {
+            masks.iter().for_each(|masks| sum.update(masks.as_slice().expect(LAYOUT)));
             sum.update(pixels.bytes());
             labels.iter().for_each(|label| sum.update(&(*label as u32).to_le_bytes()));
         }
@@ -112,6 +141,10 @@ impl Dataset {
             }
         };
         (unit, range.map(|end| end / unit))
+    }
+
+    pub fn has_masks(&self) -> bool {
+        self.train.masks.is_some()
     }
 
     pub fn shape(&self) -> ImageShape {

@@ -26,7 +26,7 @@ pub fn load() -> Result<Dataset> {
             }
         }
         let pixels = Pixels::Bytes(Array4::from_shape_vec((count, SIDE, SIDE, 1), pixels)?);
-        anyhow::Ok(Images { pixels, labels: digits.by_ref().take(count).map(|label| label as usize).collect() })
+        anyhow::Ok(Images::new(pixels, digits.by_ref().take(count).map(|label| label as usize).collect()))
     };
     let train = images(TRAIN_IMAGES)?;
     let test = images(TEST_IMAGES)?;

@@ -53,7 +53,7 @@ fn draw(style: Style, split: u64, count: usize) -> Images {
         }
     }
     let pixels = Array4::from_shape_vec((count, SIDE, SIDE, 3), pixels).expect("every pixel was drawn");
-    Images { pixels: Pixels::Bytes(pixels), labels }
+    Images::new(Pixels::Bytes(pixels), labels)
 }
 
 /// Roughly the distance to the edge of a shape of radius 1, negative inside.

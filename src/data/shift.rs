@@ -16,7 +16,12 @@ pub fn apply(shift: Shift, image: &mut [f32], shape: ImageShape, rng: &mut ChaCh
         ShiftKind::Brightness => image.iter_mut().for_each(|value| *value += strength),
         ShiftKind::Noise => image.iter_mut().for_each(|value| *value += strength * normal(rng)),
         ShiftKind::Blur if strength > 1e-3 => blur(image, shape, strength),
-        ShiftKind::Blur => {}
+        ShiftKind::Style => {
+            let [gain, level] = [(strength * normal(rng)).exp(), strength * normal(rng)];
+            image.iter_mut().for_each(|value| *value = *value * gain + level);
+        }
+        // Padding changes the size, so it is added once the others are done.
+        ShiftKind::Blur | ShiftKind::Pad => {}
     }
 }
 

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Effect, Key, Setting, Settings, Value};
+use super::{Effect, Key, LENGTH_KEYS, Setting, Settings, Value};
 use crate::spelling::{excerpt, fold};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -58,6 +58,7 @@ impl Action {
                 rest = if next_key.is_some() { value } else { "" };
             }
         }
+        Setting::settle_length(&mut values)?;
         ensure!(!values.is_empty(), "`{}` is neither `key=value` nor `recalibrate`", excerpt(&text));
         Ok(Self::Set(values))
     }
@@ -81,13 +82,13 @@ impl Action {
 
     /// Whether it only says when to stop, so that a run which takes it has the rows of one that was that long from the start.
     pub fn only_sets_length(&self) -> bool {
-        matches!(self, Self::Set(values) if values.iter().all(|value| matches!(value.key(), Key::Steps | Key::Images)))
+        matches!(self, Self::Set(values) if values.iter().all(|value| LENGTH_KEYS.contains(&value.key())))
     }
 
     /// Whether it only says how, and for how long, a run is measured. Two runs that are compared must agree on that.
     pub fn only_sets_the_test(&self) -> bool {
         use Key::*;
-        matches!(self, Self::Set(values) if values.iter().all(|value| matches!(value.key(), Steps | Images | TestShift | ProbeOn | ProbeSize | ProbeEvery | Measure)))
+        matches!(self, Self::Set(values) if values.iter().all(|value| matches!(value.key(), Steps | Epochs | Images | TestShift | ProbeOn | ProbeSize | FinalProbeSize | ProbeEvery | Measure)))
     }
 
     pub fn swaps_normalizers(&self) -> bool {

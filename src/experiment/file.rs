@@ -122,6 +122,7 @@ fn text_of(value: &Toml, separator: &str) -> Result<String> {
 }
 
 fn literal(key: &str, text: &str) -> Toml {
-    let is_text = matches!(Key::find(key), Ok(Key::Name | Key::UnchangedCopyOf | Key::Data | Key::Init));
+    let is_text =
+        matches!(Key::find(key), Ok(Key::Name | Key::UnchangedCopyOf | Key::Baseline | Key::Data | Key::Init));
     text.parse().ok().filter(|_| !is_text).unwrap_or_else(|| text.into())
 }

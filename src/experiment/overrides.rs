@@ -10,16 +10,10 @@ fn gives(values: &[Setting], key: Key) -> bool {
     values.iter().any(|value| value.key() == key && !value.text().is_empty())
 }
 
-/// `images` outranks `steps`, so whoever asks for `steps` later means to end it.
-pub fn with_implied(values: &[Setting]) -> Vec<Setting> {
-    let ends_images = gives(values, Key::Steps) && !gives(values, Key::Images);
-    values.iter().cloned().chain(ends_images.then_some(Setting::Images(None))).collect()
-}
-
 impl Experiment {
     /// The experiment with these keys in every run, in place of a sweep over them or a change to them at step 0.
     pub fn overridden(&self, edits: &[(String, String)]) -> Result<Self> {
-        let values = with_implied(&Setting::parse_all(edits)?);
+        let values = Setting::parse_all(edits)?;
         let keys = values.iter().map(Setting::key).collect_vec();
         let mut experiment = self.clone();
         for run in &mut experiment.runs {
@@ -76,7 +70,9 @@ impl Settings {
             }
             Key::XbnNorm | Key::XbnEvery | Key::XbnStages => (self.xbn != Xbn::None, "`xbn`"),
             Key::SigmaMu | Key::SigmaSigma => (has(&[Kind::Fixed]), "the normalizer `fixed`"),
-            Key::SwitchLr => (has(&[Kind::Switch, Kind::SwitchMicro]), "the normalizer `sn`"),
+            Key::SwitchLr => (norms.clone().any(|norm| norm.has_switch()), "the normalizer `sn`, or another mixture"),
+            Key::DecayOn => (self.weight_decay > 0.0, "`weight_decay`"),
+            Key::InitScale => (self.init.is_none(), "filters drawn afresh, not from `init`"),
             _ => (true, ""),
         };
         (!is_met).then_some(need)

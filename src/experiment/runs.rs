@@ -126,7 +126,9 @@ fn is_reserved(character: char) -> bool {
 }
 
 fn check_name(name: &str) -> Result<()> {
-    let taken = ["metrics.csv", "experiment.toml", "lab.normscope"].contains(&name.to_lowercase().as_str());
+    let taken =
+        ["metrics.csv", "runs.csv", "summary.csv", "summary.md", "summary.tex", "experiment.toml", "lab.normscope"]
+            .contains(&name.to_lowercase().as_str());
     // Windows keeps these for devices, whatever follows a dot.
     let stem = name.split('.').next().unwrap_or_default().trim().to_lowercase();
     let is_port = stem.len() == 4

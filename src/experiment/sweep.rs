@@ -20,7 +20,10 @@ impl Value for Axis {
         let (name, values) =
             text.split_once('=').with_context(|| format!("`{}` is not of the form `batch=2|8|32`", excerpt(text)))?;
         let key = Key::find(name)?;
-        ensure!(![Key::Name, Key::Seeds, Key::Sweep, Key::Changes].contains(&key), "`{key}` cannot be swept");
+        ensure!(
+            ![Key::Name, Key::Seeds, Key::Sweep, Key::Changes, Key::Baseline].contains(&key),
+            "`{key}` cannot be swept"
+        );
         let values: Vec<Setting> = values
             .split('|')
             .map(|value| key.parse(value))

@@ -21,8 +21,9 @@ fn place(axis: &Axis, value: f64) -> String {
 pub fn card_csv(card: &Card) -> Result<Vec<u8>> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record(["figure", "series", "x", "y", "low", "high"])?;
-    for figure in &card.figures {
-        let title = Cell(&format!("{} by {}", figure.y.title, figure.x.title)).to_string();
+    for (index, figure) in card.figures.iter().enumerate() {
+        let whose = card.facets.get(index).map(|name| format!(", {name}")).unwrap_or_default();
+        let title = Cell(&format!("{}{whose} by {}", figure.y.title, figure.x.title)).to_string();
         let mut row = |series: &str, x: f64, values: [Option<f64>; 3]| {
             let [y, low, high] = values.map(|value| value.map(digits).unwrap_or_default());
             writer.write_record([&title, &Cell(series).to_string(), &place(&figure.x, x), &y, &low, &high])
@@ -49,7 +50,11 @@ pub fn card_csv(card: &Card) -> Result<Vec<u8>> {
                     };
                     row(&series, cell.block.x[0].midpoint(cell.block.x[1]), [cell.value, None, None])
                 })?,
-                Mark::Vertical { .. } | Mark::Horizontal { .. } | Mark::Shade { .. } | Mark::Label { .. } => {}
+                Mark::Vertical { .. }
+                | Mark::Horizontal { .. }
+                | Mark::Shade { .. }
+                | Mark::Label { .. }
+                | Mark::End { .. } => {}
             }
         }
     }

@@ -3,37 +3,15 @@
 use anyhow::Result;
 use itertools::Itertools;
 
+use super::Constructor;
 use crate::{
     data::ImageShape,
-    experiment::{Experiment, Family, Settings},
+    experiment::{Augmentation, DecayOn, Experiment, Family, Settings},
     net::{Architecture, Layer, Owner},
-    norm::Kind,
     record::RunInfo,
 };
 
-const PARTS: &str = include_str!("layers.py");
-
-fn norm(layer: &Layer, settings: &Settings) -> String {
-    let channels = layer.conv.output.channels;
-    let count = layer.norm.count;
-    let eps = format!("eps={:e}", settings.eps);
-    let tracked = format!("{eps}, momentum={:?}", settings.stat_momentum);
-    match layer.norm.kind {
-        Kind::None => format!("Affine({channels})"),
-        Kind::Batch => format!("nn.BatchNorm2d({channels}, {tracked})"),
-        Kind::Layer => format!("nn.GroupNorm(1, {channels}, {eps})"),
-        Kind::Instance => format!("nn.GroupNorm({channels}, {channels}, {eps})"),
-        Kind::Group => format!("nn.GroupNorm({count}, {channels}, {eps})"),
-        Kind::Switch => format!("SwitchNorm2d({channels}, {tracked})"),
-        Kind::SwitchMicro => format!("MicroSwitchNorm2d({channels}, {eps})"),
-        Kind::BatchChannel => format!("BatchChannelNorm2d({channels}, groups={count}, {tracked})"),
-        Kind::BatchChannelMicro => format!("MicroBatchChannelNorm2d({channels}, groups={count}, {tracked})"),
-        Kind::Fixed => format!("FixedStatistics2d({channels}, {tracked})"),
-        Kind::Ghost => format!("GhostNorm2d({channels}, size={count}, {tracked})"),
-        Kind::Rms => format!("RMSNorm2d({channels}, {eps})"),
-        Kind::InstanceBatch => format!("InstanceBatchNorm2d({channels}, {tracked})"),
-    }
-}
+const PARTS: &str = include_str!("../../python/normscope/layers.py");
 
 fn module_list(name: &str, layers: &[&Layer], settings: &Settings) -> String {
     let line = |layer: &&Layer| {
@@ -50,7 +28,7 @@ fn module_list(name: &str, layers: &[&Layer], settings: &Settings) -> String {
         let kernel = conv.kernel;
         format!(
             "            Layer({class}({inputs}, {outputs}, {kernel}{options}, bias=False), {}),\n",
-            norm(layer, settings)
+            Constructor::of(layer.norm, outputs, settings.eps, settings.stat_momentum)
         )
     };
     if layers.is_empty() {
@@ -61,11 +39,15 @@ fn module_list(name: &str, layers: &[&Layer], settings: &Settings) -> String {
 }
 
 fn forward(net: &Architecture, settings: &Settings) -> String {
-    let mut lines = vec!["x = (x - self.mean) / self.std".to_owned()];
+    let mut lines = Vec::from_iter(net.mask_factor.map(|_| "size = x.shape[2:]".to_owned()));
+    lines.push("x = (x - self.mean) / self.std".to_owned());
     lines.extend((settings.net == Family::Mlp).then(|| "x = x.flatten(1)[:, :, None, None]".to_owned()));
     for (position, layer) in net.layers.iter().enumerate() {
         match layer.owner {
             Owner::Layer(index) => {
+                lines.extend(layer.joins.map(|source| {
+                    format!("x = torch.cat([enlarge(x, 2, across_{source}.shape[2:]), across_{source}], 1)")
+                }));
                 let skip = if layer.skip.is_some() { " + skip" } else { "" };
                 lines.push(format!("x = F.relu(self.layers[{index}](x){skip})"));
                 lines.extend(
@@ -73,12 +55,38 @@ fn forward(net: &Architecture, settings: &Settings) -> String {
                 );
                 lines
                     .extend(net.layers.iter().any(|later| later.skip == Some(position)).then(|| "skip = x".to_owned()));
+                let is_joined = net.layers.iter().any(|later| later.joins == Some(position));
+                lines.extend(is_joined.then(|| format!("across_{position} = x")));
             }
             Owner::Shortcut(index) => lines.push(format!("skip = self.shortcuts[{index}](x)")),
             Owner::Head => {}
         }
     }
+    lines.push(match net.mask_factor {
+        Some(factor) => format!("return enlarge(self.head(x.movedim(1, 3)).movedim(3, 1), {factor}, size)"),
+        None => "return self.head(x.mean((2, 3)))".to_owned(),
+    });
     lines.iter().map(|line| format!("        {line}\n")).join("")
+}
+
+/// What it takes to train the network on in PyTorch as it was trained here, where that is not the usual way.
+fn recipe_notes(settings: &Settings) -> String {
+    let augmentation = |own: &Augmentation| match own {
+        Augmentation::Flip => "Half of the training images were flipped left to right.".to_owned(),
+        Augmentation::Crop(pixels) => {
+            format!("Training images were padded by {pixels} at their median, and cropped at random.")
+        }
+    };
+    let notes = itertools::chain!(
+        (settings.init_scale != 1.0)
+            .then(|| format!("The filters started at {} times Kaiming's normal draw.", settings.init_scale)),
+        (settings.warmup > 0)
+            .then(|| format!("The rate was multiplied by min(1, (steps done + 1) / {}).", settings.warmup)),
+        (settings.decay_on == DecayOn::Weights)
+            .then(|| "Weight decay applied only to parameters with ndim > 1.".to_owned()),
+        settings.augment.iter().map(augmentation),
+    );
+    notes.map(|note| format!("# {note}\n")).join("")
 }
 
 /// The parts of `layers.py` that some code needs, and those that they need.
@@ -98,7 +106,8 @@ fn parts_for(code: &str) -> String {
 
 pub fn model_py(info: &RunInfo) -> Result<String> {
     let settings = &*info.settings;
-    let net = Architecture::new(settings, info.image, info.classes)?;
+    let net = Architecture::new(settings, info.image, info.classes)?.for_task(settings, info.has_masks)?;
+    let each = if info.has_masks { " at each pixel" } else { "" };
     let ImageShape { height, width, channels } = info.image;
     let (main, shortcuts): (Vec<&Layer>, Vec<&Layer>) = net.layers.iter().partition(|layer| layer.is_main());
     let lists = module_list("layers", &main, settings) + &module_list("shortcuts", &shortcuts, settings);
@@ -113,7 +122,7 @@ pub fn model_py(info: &RunInfo) -> Result<String> {
     };
     let class = format!(
         r#"class Net(nn.Module):
-    """Takes (N, {channels}, {height}, {width}) images {scale}, and gives the logits of {classes} classes."""
+    """Takes (N, {channels}, {height}, {width}) images {scale}, and gives the logits of {classes} classes{each}."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -122,8 +131,7 @@ pub fn model_py(info: &RunInfo) -> Result<String> {
 {lists}        self.head = nn.Linear({features}, {classes})
 
     def forward(self, x: Tensor) -> Tensor:
-{forward}        return self.head(x.mean((2, 3)))
-"#
+{forward}"#
     );
     // A link is percent-encoded, so no name in it can end the string. The user's folders stay out of it.
     let mut experiment =
@@ -131,6 +139,7 @@ pub fn model_py(info: &RunInfo) -> Result<String> {
     experiment.files().for_each(|path| *path = crate::data::name_without_folder(path));
     let link = experiment.to_link();
     let parts = parts_for(&class);
+    let notes = recipe_notes(settings);
     Ok(format!(
         r#""""A network that was trained in normscope.
 
@@ -145,7 +154,7 @@ from torch import Tensor, nn
 
 # The run's last settings, where they are not normscope's defaults.
 SETTINGS = "{link}"
-
+{notes}
 
 {parts}
 

@@ -127,7 +127,8 @@ impl<'a> Comparison<'a> {
         }
         let pairs = pairs.iter().step_by(pairs.len().div_ceil(MOST_PAIRS)).collect_vec();
         let layers = (1..=self.changed.0.sites.len() as u16).map(Some);
-        let places = [(None, DRIFT[0])].into_iter().chain(layers.cartesian_product(DRIFT[1..].iter().copied()));
+        let score = (DRIFT[0].0.for_task(self.changed.0.has_masks), DRIFT[0].1, DRIFT[0].2);
+        let places = [(None, score)].into_iter().chain(layers.cartesian_product(DRIFT[1..].iter().copied()));
         let measured = places.filter_map(|(layer, drift)| {
             let side = |side: usize| {
                 pairs

@@ -44,7 +44,8 @@ pub fn cure(info: &RunInfo) -> Option<Cure> {
     if !good.was_learning && first.step >= FAIR_TRIAL {
         return Some(Cure { advice: of_cause.advice, ..with_lower_rate(&earlier) });
     }
-    let dropped = excerpt(&since.iter().map(|change| change.action.show()).join(" "));
+    let dropped = excerpt(&since.iter().flat_map(|change| change.action.values()).map(Setting::in_words).join(", "));
+    let dropped = if dropped.is_empty() { "the recalibration".to_owned() } else { dropped };
     Some(Cure { label: format!("to step {}, before {dropped}", good.step), values: Vec::new(), ..of_cause })
 }
 
@@ -83,7 +84,7 @@ fn by_cause(settings: &Settings, sites: &[Site], step: u64) -> Cure {
     if settings.sigma_sigma >= WILD_SIGMA_SIGMA && norms().any(|norm| norm.kind == Kind::Fixed) {
         let advice =
             "Under `fixed`, so large a `sigma_sigma` gives some channels enormous deviations. Lower it to 1 or less.";
-        return cure(advice, "with sigma_sigma at 1", vec![Setting::SigmaSigma(1.0)]);
+        return cure(advice, "with that spread at 1", vec![Setting::SigmaSigma(1.0)]);
     }
     // Before the first update, the rate has played no part.
     if step == 1 {

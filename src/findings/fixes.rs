@@ -39,5 +39,5 @@ pub(super) fn grouped(kind: Kind, site: &Site, weight_standardization: bool) -> 
     let fits = |count: &usize| site.channels.is_multiple_of(*count) && site.channels > *count;
     let count = (1..=Norm::from(kind).count).rfind(fits).unwrap_or(1);
     let has_filters = site.geometry.is_some_and(|geometry| geometry.fan_in > 1);
-    Norm { kind, count, weight_standardization: weight_standardization && has_filters }
+    Norm { count, weight_standardization: weight_standardization && has_filters, ..kind.into() }
 }

@@ -10,7 +10,7 @@ mod verdict;
 pub use comparison::{Comparison, Difference, SETTLING_STEPS};
 pub use divergence::{Cure, cure};
 pub use fixes::{everywhere, with_layer};
-pub use verdict::{Verdict, invitation, verdict};
+pub use verdict::{Verdict, invitation, of_own_model, verdict};
 
 use crate::{
     experiment::Action,
@@ -42,5 +42,6 @@ pub struct Finding {
 /// What a probe shows, under the settings that it was taken under. The most pressing comes first.
 pub fn findings(info: &RunInfo, probe: &Probe) -> Vec<Finding> {
     let case = rules::Case { info, settings: &probe.settings, sites: &probe.sites, probe };
-    rules::RULES.iter().filter_map(|rule| rule(&case)).collect()
+    let rules = if info.is_own_model { rules::RULES_FOR_ANY_MODEL } else { rules::RULES };
+    rules.iter().filter_map(|rule| rule(&case)).collect()
 }

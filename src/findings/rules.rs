@@ -9,6 +9,7 @@ use crate::{
     experiment::{Action, Change, Order, Setting, Settings, Value},
     norm::{Kind, Norm},
     record::{Metric, Probe, RunInfo, Site},
+    spelling::excerpt,
 };
 
 pub const RULES: &[fn(&Case<'_>) -> Option<Finding>] = &[
@@ -29,6 +30,10 @@ pub const RULES: &[fn(&Case<'_>) -> Option<Finding>] = &[
     at_chance,
 ];
 
+/// Those that rest on measurements alone, and not on settings which only the built-in trainer knows.
+pub const RULES_FOR_ANY_MODEL: &[fn(&Case<'_>) -> Option<Finding>] =
+    &[test_mode_gap, shifted_layers, dead_channels, inherited_shift, channels_drift, switch_leans];
+
 /// A gap in accuracy this large is beyond the noise of a small probe.
 const LARGE_GAP: f32 = 0.1;
 
@@ -46,6 +51,24 @@ fn finding(topic: Topic, layer: Option<u16>, text: String, fix: Option<(&str, Ac
 impl Case<'_> {
     fn layer(&self, number: u16) -> Option<&Site> {
         self.sites.get(usize::from(number).checked_sub(1)?)
+    }
+
+    /// What a layer is called.
+    fn name(&self, number: u16) -> String {
+        self.layer(number).map(|site| excerpt(&site.name)).unwrap_or_default()
+    }
+
+    fn score(&self, metric: Metric) -> Option<f32> {
+        self.probe.value(None, self.probe.form_of(metric))
+    }
+
+    /// The score as a sentence.
+    fn test_score(&self) -> String {
+        format!(
+            "Test {} is {}.",
+            if self.info.has_masks { "mIoU" } else { "accuracy" },
+            self.percent(Metric::TestAccuracy)
+        )
     }
 
     fn has_estimates(&self) -> bool {
@@ -86,7 +109,7 @@ impl Case<'_> {
     }
 
     fn percent(&self, metric: Metric) -> String {
-        format!("{:.0}%", 100.0 * self.probe.value(None, metric).unwrap_or(f32::NAN))
+        format!("{:.0}%", 100.0 * self.score(metric).unwrap_or(f32::NAN))
     }
 }
 
@@ -105,7 +128,7 @@ fn stale_after_swap(case: &Case<'_>) -> Option<Finding> {
     let window = 3.0 / case.settings.stat_momentum;
     let is_fresh = is_swap(&change.action) && change.step > 0 && ((case.probe.step - change.step) as f64) < window;
     let text = format!(
-        "A normalizer changed at step {}. Later layers' estimates are stale for a while: a dip in test accuracy now is real estimation shift.",
+        "A normalizer changed at step {}. Later layers' estimates are stale for a while: a dip in the test score now is real estimation shift.",
         change.step
     );
     finding(Topic::Esm, None, text, Some(("recalibration", Action::Recalibrate)))
@@ -114,21 +137,20 @@ fn stale_after_swap(case: &Case<'_>) -> Option<Finding> {
 
 fn batches_of_one_class(case: &Case<'_>) -> Option<Finding> {
     let text = format!(
-        "Each batch holds one class, so its statistics carry the label, and test mode has no such hint. Test accuracy is {}.",
-        case.percent(Metric::TestAccuracy)
+        "Each batch holds one class, so its statistics carry the label, and test mode has no such hint. {}",
+        case.test_score()
     );
     finding(Topic::Statistics, None, text, Some(("shuffling", Setting::Order(Order::Shuffled).into())))
         .filter(|_| case.settings.order == Order::ByClass && case.leans_on_batch())
 }
 
 fn batch_of_one(case: &Case<'_>) -> Option<Finding> {
-    let is_plain =
-        |layer: &Site| layer.uses_estimates() && !matches!(layer.norm.kind, Kind::Switch | Kind::BatchChannelMicro);
+    let is_plain = |layer: &Site| {
+        layer.uses_estimates()
+            && !matches!(layer.norm.kind, Kind::Switch | Kind::BatchChannelMicro | Kind::Renorm | Kind::Composed)
+    };
     case.sites.iter().find(|layer| is_plain(layer) && case.settings.batch == 1 && case.settings.batch_statistics)?;
-    let text = format!(
-        "At batch 1, BN trains as IN, and test mode normalizes differently. Test accuracy is {}.",
-        case.percent(Metric::TestAccuracy)
-    );
+    let text = format!("At batch 1, BN trains as IN, and test mode normalizes differently. {}", case.test_score());
     finding(Topic::Statistics, None, text, Some(case.batch_free()))
 }
 
@@ -140,9 +162,9 @@ fn keras_momentum(case: &Case<'_>) -> Option<Finding> {
         .ok()
         .filter(|meant| *meant > 0.0 && momentum > 0.5 && !is_full_batch && case.has_estimates())?;
     let text = format!(
-        "With stat_momentum {momentum}, estimates follow the last batch. If that is Keras' number, it is {meant} here."
+        "With a momentum of {momentum}, estimates follow the last batch. If that is Keras' number, it is {meant} here."
     );
-    finding(Topic::Esm, None, text, Some((&format!("stat_momentum {meant}"), Setting::StatMomentum(meant).into())))
+    finding(Topic::Esm, None, text, Some((&format!("a momentum of {meant}"), Setting::StatMomentum(meant).into())))
 }
 
 fn half_frozen(case: &Case<'_>) -> Option<Finding> {
@@ -184,7 +206,7 @@ fn dropout_ahead(case: &Case<'_>) -> Option<Finding> {
 }
 
 fn test_mode_gap(case: &Case<'_>) -> Option<Finding> {
-    let gap = case.probe.value(None, Metric::TestAccuracyExact)? - case.probe.value(None, Metric::TestAccuracy)?;
+    let gap = case.score(Metric::TestAccuracyExact)? - case.score(Metric::TestAccuracy)?;
     let (number, _) = case.highest(Metric::EsmRelativeOwn, |_| true).filter(|_| gap >= LARGE_GAP)?;
     let running = case.percent(Metric::TestAccuracy);
     let exact = case.percent(Metric::TestAccuracyExact);
@@ -212,9 +234,24 @@ fn test_mode_gap(case: &Case<'_>) -> Option<Finding> {
     finding(
         Topic::Statistics,
         Some(number),
-        format!("{scores} The estimates are off, most in layer {number}."),
+        format!("{scores} The estimates are off, most in {}.", case.name(number)),
         Some(("recalibration", Action::Recalibrate)),
     )
+}
+
+fn shifted_layers(case: &Case<'_>) -> Option<Finding> {
+    let count = case
+        .probe
+        .by_layer(Metric::EsmRelative)
+        .filter(|(_, shift)| Metric::EsmRelative.is_beyond_limit(*shift))
+        .count();
+    let (number, shift) = case.highest(Metric::EsmRelative, |_| true).filter(|_| count > 0)?;
+    let text = format!(
+        "In {count} of {} layers the estimates are off by more than half a deviation, most in {} ({shift:.2}). normscope.diagnose measures what that costs.",
+        case.sites.len(),
+        case.name(number)
+    );
+    finding(Topic::Esm, Some(number), text, None)
 }
 
 fn young_estimates(case: &Case<'_>) -> Option<Finding> {
@@ -247,7 +284,8 @@ fn dead_channels(case: &Case<'_>) -> Option<Finding> {
         .filter(|(_, share)| Metric::DeadFraction.is_beyond_limit(*share))?;
     let layer = case.layer(number)?;
     let channels = layer.channels;
-    let text = format!("{:.0} of layer {number}'s {channels} channels almost never fire.", share * channels as f32);
+    let text =
+        format!("{:.0} of {}'s {channels} channels almost never fire.", share * channels as f32, case.name(number));
     finding(
         Topic::Proximity,
         Some(number),
@@ -271,7 +309,11 @@ fn inherited_shift(case: &Case<'_>) -> Option<Finding> {
         .filter(|(_, ratio)| ratio.is_finite() && *ratio >= 2.0);
     let (number, ratio) = ratios.max_by(|a, b| a.1.total_cmp(&b.1)).filter(|_| case.probe.step > 0)?;
     let fix = case.replacing(|at, layer| (at + 1 == number).then(|| grouped(Kind::Group, layer, false)));
-    let text = format!("Layer {number}'s shift is {ratio:.0} times its own share: it inherits the rest.");
+    let text = format!(
+        "The estimates of {} are off mostly because of earlier layers: with those mended, {:.0}% of the error would remain.",
+        case.name(number),
+        100.0 / ratio
+    );
     finding(Topic::Esm, Some(number), text, Some((&format!("GN in layer {}", number - 1), fix)))
 }
 
@@ -279,8 +321,10 @@ fn channels_drift(case: &Case<'_>) -> Option<Finding> {
     let (number, statdiff) = case
         .highest(Metric::StatDiff, |layer| !layer.uses_estimates())
         .filter(|(_, statdiff)| Metric::StatDiff.is_beyond_limit(*statdiff))?;
-    let text =
-        format!("In layer {number}, channels that share a statistic have drifted apart: StatDiff is {statdiff:.2}.");
+    let text = format!(
+        "In {}, channels that share a statistic have drifted apart: StatDiff is {statdiff:.2}.",
+        case.name(number)
+    );
     finding(Topic::StatDiff, Some(number), text, Some((&format!("BCN in layer {number}"), case.with_bcn(number))))
 }
 
@@ -304,7 +348,7 @@ fn switch_leans(case: &Case<'_>) -> Option<Finding> {
 }
 
 fn at_chance(case: &Case<'_>) -> Option<Finding> {
-    let chance = 1.0 / case.info.classes as f32;
+    let chance = case.info.chance()?;
     // Two standard errors, and room for classes of uneven size.
     let margin = 2.0 * (chance * (1.0 - chance) / case.probe.probe_size as f32).sqrt() + 0.02;
     let is_guessing = |metric| case.probe.value(None, metric).is_some_and(|share| share <= chance + margin);

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     experiment::{Action, Effect, Key, Setting},
-    norm::Kind,
+    norm::{Kind, Norm},
     record::{Metric, Probe, RunInfo},
 };
 
@@ -61,10 +61,30 @@ pub fn invitation(info: &RunInfo, probe: Option<&Probe>, gets_a_copy: bool) -> V
     }
 }
 
+/// What the screen says of a model that is trained elsewhere.
+pub fn of_own_model(info: &RunInfo, probe: Option<&Probe>) -> Verdict {
+    let headline =
+        "This is your own model. A layer's coloured button gives the Python that changes its normalizer.".to_owned();
+    Verdict { headline, next: None, ..invitation(info, probe, false) }
+}
+
+/// A reader may know BN and no other.
+fn spelled_out(norm: Norm) -> String {
+    let name = match norm.kind {
+        Kind::Group => "Group Normalization",
+        Kind::Layer => "Layer Normalization",
+        Kind::Instance => "Instance Normalization",
+        Kind::Switch => "Switchable Normalization",
+        Kind::BatchChannel => "Batch-Channel Normalization",
+        _ => return norm.label(),
+    };
+    format!("{name} ({})", norm.label())
+}
+
 fn what_changed(new: &RunInfo, old: &RunInfo) -> String {
     let swaps =
         (1..).zip(old.sites.iter().zip(new.sites.iter())).filter(|(_, (old, new))| old.norm != new.norm).collect_vec();
-    let to = swaps.iter().map(|(_, (_, new))| new.norm.label()).unique().join(" and ");
+    let to = swaps.iter().map(|(_, (_, new))| new.norm).unique().map(spelled_out).join(" and ");
     let mut parts = Vec::from_iter(match swaps[..] {
         [] => None,
         [(number, (old, _))] => Some(format!("layer {number} from {} to {to}", old.norm.label())),
@@ -74,7 +94,7 @@ fn what_changed(new: &RunInfo, old: &RunInfo) -> String {
     let is_told = |key: Key| {
         key.effect() == Effect::Live && (swaps.is_empty() || !key.places_normalizers()) && key != Key::LrBatch
     };
-    let written = |value: Setting| Some(value.text()).filter(|text| !text.is_empty()).unwrap_or("none".to_owned());
+    let written = |value: Setting| value.value_in_words();
     for value in new.settings.differences_from(&old.settings).into_iter().filter(|value| is_told(value.key())) {
         let key = value.key();
         let scaled = if key == Key::Batch && new.settings.lr_batch.is_some() {
@@ -147,11 +167,12 @@ pub fn verdict(comparison: &Comparison<'_>, until: Option<u64>) -> Verdict {
             .filter_map(|metric| clause(&rows, metric, rose))
             .join("; ")
     };
+    let score = if info.has_masks { "The masks' overlap (mIoU)" } else { "Accuracy" };
     let outcome = match (is_better, rows.iter().any(|row| row.clear)) {
-        (Some(true), _) => "Accuracy is clearly better.",
-        (Some(false), _) => "Accuracy is clearly worse.",
-        (None, true) => "Accuracy has not clearly changed.",
-        (None, false) => "Nothing clear has changed.",
+        (Some(true), _) => format!("{score} is clearly better."),
+        (Some(false), _) => format!("{score} is clearly worse."),
+        (None, true) => format!("{score} has not clearly changed."),
+        (None, false) => "Nothing clear has changed.".to_owned(),
     };
     let points = |share: f64| format!("{:+.0}", 100.0 * share).replace('-', "−");
     let mut evidence = format!(
@@ -171,11 +192,5 @@ pub fn verdict(comparison: &Comparison<'_>, until: Option<u64>) -> Verdict {
     evidence.extend(
         [false, true].into_iter().filter_map(|rose| Some(format!(" {}.", clause(&rows, Metric::SnMeanBn, rose)?))),
     );
-    Verdict {
-        headline,
-        outcome: outcome.to_owned(),
-        evidence,
-        is_better,
-        next: next_to_try(info, history.probes.last()),
-    }
+    Verdict { headline, outcome, evidence, is_better, next: next_to_try(info, history.probes.last()) }
 }

@@ -4,6 +4,7 @@ use anyhow::{Result, anyhow};
 
 use super::{Command, Event, Lab, Pacing, Request};
 use crate::{
+    experiment::Edits,
     model::Checkpoints,
     record::{Record, RunId},
 };
@@ -14,13 +15,14 @@ pub struct BlockingLab {
     /// What the lab has had to say, for the host to take.
     pub notices: Vec<String>,
     /// Those that a restored lab came with, and is saved with again.
-    checkpoints: Option<Checkpoints>,
+    pub checkpoints: Option<Checkpoints>,
+    pub view: Edits,
 }
 
 impl BlockingLab {
     pub fn new(lab: Lab) -> Self {
         let history = if lab.pacing() == Pacing::InTurn { Record::complete() } else { Record::default() };
-        Self { lab, history, notices: Vec::new(), checkpoints: None }
+        Self { lab, history, notices: Vec::new(), checkpoints: None, view: Edits::new() }
     }
 
     /// Carries out a command in full, and returns the file that it made, if any.
@@ -60,8 +62,9 @@ impl BlockingLab {
                 Event::Checkpoints(checkpoints) => self.checkpoints = Some(checkpoints),
                 Event::File { bytes, .. } => answer = Ok(Some(bytes)),
                 Event::Saved(lab) => {
-                    answer = lab.completed(&self.history, Vec::new(), self.checkpoints.as_ref()).map(Some)
+                    answer = lab.completed(&self.history, self.view.clone(), self.checkpoints.as_ref()).map(Some)
                 }
+                Event::View(view) => self.view = view,
                 Event::Notice(notice) => self.notices.push(notice),
                 Event::Done { error: Some(error), .. } => answer = Err(anyhow!(error)),
                 _ => {}

@@ -8,7 +8,7 @@ use super::{
     run_set::{Pacing, RunSet},
 };
 use crate::{
-    experiment::{Action, Effect, Experiment, Key, Setting, Settings, with_implied},
+    experiment::{Action, Effect, Experiment, Key, Setting, Settings},
     findings::cure,
     record::{RunId, Status},
 };
@@ -40,7 +40,6 @@ pub(super) fn effective(set: &RunSet, action: Action, chosen: impl Fn(&Run) -> b
         // A file may have changed under the same name.
         value.file().is_some() || current.get(key) != *value
     };
-    let values = with_implied(&values);
     let wanted = Settings::default().with(&values);
     let last_values = values.iter().map(Setting::key).unique().map(|key| wanted.get(key));
     let changing =

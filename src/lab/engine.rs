@@ -4,11 +4,14 @@ use anyhow::{Result, ensure};
 use itertools::Itertools;
 use rand::RngExt;
 
-use super::summary::Summary;
+use super::{
+    scores::{count_labels, mean_loss},
+    summary::Summary,
+};
 use crate::{
     backend::{Backend, Session},
-    data::{Batch, BatchOrder, Cursor, Feed, InputLayout},
-    experiment::{Optimizer, Order, Settings, Shift, Split},
+    data::{Batch, BatchOrder, Cursor, Draw, Feed},
+    experiment::{Augmentation, DecayOn, Optimizer, Order, Settings},
     net::{Architecture, Owner, Pass, Plan, ProgramId, Role, Slice, Store, Tensor, Weights, layout::*},
     random::{Purpose, stream},
 };
@@ -33,9 +36,10 @@ pub struct Engine {
     order: BatchOrder,
     /// Each placed tensor's [`Tensor::updates`].
     updates: Vec<u64>,
-    /// Whether the buffers hold a step's gradients, and the probe's images.
+    /// Whether the buffers hold a step's gradients.
     pub(super) has_gradients: bool,
-    pub(super) has_probe_images: bool,
+    /// Empty until the buffers hold the probe's images.
+    pub(super) probe_labels: Vec<f32>,
 }
 
 /// Checks settings against their data, and gives the network that they describe.
@@ -47,7 +51,15 @@ pub(super) fn architecture(settings: &Settings, feed: &Feed) -> Result<Architect
         "`batch`: {} is more than the {available} training images; lower it{way_out}",
         settings.batch
     );
-    Architecture::new(settings, feed.dataset.shape(), feed.dataset.classes.len())
+    let image = feed.dataset.shape();
+    let side = image.height.min(image.width);
+    let reach: usize =
+        settings.augment.iter().map(|own| if let Augmentation::Crop(pixels) = own { *pixels } else { 0 }).sum();
+    ensure!(
+        reach < side,
+        "`augment`: a crop that pads by {reach} could miss an image of side {side} altogether; the number is the padding, as in crop:4"
+    );
+    Architecture::new(settings, image, feed.dataset.classes.len())?.for_task(settings, feed.dataset.has_masks())
 }
 
 impl Engine {
@@ -69,13 +81,13 @@ impl Engine {
         let mut engine = Self {
             session: backend.load(&plan.buffer_sizes, &plan.programs),
             plan,
-            settings: settings.clone(),
+            settings: settings.for_data(feed.train_labels().len()).into_owned(),
             feed: feed.clone(),
             batch: Batch::default(),
             order: BatchOrder::new(settings, Purpose::Order),
             updates: Vec::new(),
             has_gradients: false,
-            has_probe_images: false,
+            probe_labels: Vec::new(),
         };
         engine.upload(&weights.fitted_to(net, settings));
         Ok(engine)
@@ -83,8 +95,8 @@ impl Engine {
 
     pub fn upload(&mut self, weights: &Weights) {
         let parameters = &self.plan.parameters;
-        let [mut values, mut first, mut second, mut rates, mut tensors] =
-            [(); 5].map(|()| vec![0.0; parameters.values.len]);
+        let [mut values, mut first, mut second, mut rates, mut decays, mut tensors] =
+            [(); 6].map(|()| vec![0.0; parameters.values.len]);
         let mut estimates = vec![0.0; parameters.estimates.len];
         self.updates = parameters.placements.iter().map(|placement| weights.tensors[&placement.key].updates).collect();
         for (index, placement) in parameters.placements.iter().enumerate() {
@@ -97,6 +109,9 @@ impl Engine {
             placement.view_mut(&mut first).assign(&tensor.first_moment);
             placement.view_mut(&mut second).assign(&tensor.second_moment);
             placement.view_mut(&mut rates).fill(rate_of(placement.key.1, &self.settings));
+            if self.settings.decay_on == DecayOn::All || placement.key.1 == Role::Filter {
+                placement.view_mut(&mut decays).fill(self.settings.weight_decay as f32);
+            }
             placement.view_mut(&mut tensors).fill(index as f32);
         }
         let slices = [
@@ -104,10 +119,11 @@ impl Engine {
             parameters.first_moments,
             parameters.second_moments,
             parameters.rates,
+            parameters.decays,
             parameters.tensors,
             parameters.estimates,
         ];
-        for (slice, values) in slices.into_iter().zip([values, first, second, rates, tensors, estimates]) {
+        for (slice, values) in slices.into_iter().zip([values, first, second, rates, decays, tensors, estimates]) {
             self.session.write(slice, &values);
         }
     }
@@ -131,6 +147,14 @@ impl Engine {
         Ok(Weights { tensors: tensors.collect() })
     }
 
+    /// An engine in the same state that probes as `settings` say.
+    pub(super) async fn replanned(&mut self, backend: &Backend, settings: &Settings) -> Result<Self> {
+        let mut engine = Self::new(backend, settings, &self.feed.clone(), self.download().await?, false)?;
+        engine.session.write(engine.plan.step_gradients, &self.read_now(self.plan.step_gradients).await?);
+        engine.has_gradients = self.has_gradients;
+        Ok(engine)
+    }
+
     pub(super) fn run(&mut self, program: ProgramId) {
         self.session.run(program as usize);
     }
@@ -140,17 +164,14 @@ impl Engine {
         Ok(self.session.finish().await?[range].to_vec())
     }
 
-    /// Queues the forward and backward pass of a step's batch with this index.
-    pub fn learn(&mut self, position: &mut Position, index: usize) {
+    /// Queues the forward and backward pass of a step's batch with this index, and returns how many labels it has.
+    pub fn learn(&mut self, position: &mut Position, index: usize) -> usize {
         let settings = &self.settings;
         let indices = self.order.next(&mut position.cursor, self.feed.train_labels());
-        let source = Draw {
-            split: Split::Train,
-            indices,
-            shifts: &settings.train_shift,
-            stream: (settings.seed, Purpose::TrainShift, position.images),
-        };
-        source.load(&self.feed, &mut self.batch, &self.plan, &self.plan.learn, &mut self.session);
+        let draw = Draw::for_training(settings, indices, Purpose::TrainShift, position.images);
+        self.feed.fill(&mut self.batch, &draw, self.plan.input_layout);
+        load(&self.batch, &self.plan.learn, &mut self.session);
+        let labels = count_labels(&self.batch.labels);
         let mut controls = vec![0.0; self.plan.controls.len];
         if settings.optimizer == Optimizer::Adam {
             let betas = [settings.momentum, 1.0 - f64::from(ADAM_SECOND_RATE)];
@@ -162,18 +183,20 @@ impl Engine {
             settings.learning_rate(position.step, position.images - (index * settings.batch) as u64) as f32;
         controls[DROPOUT_KEY] =
             stream(settings.seed, Purpose::Dropout, position.images).random_range(0..1 << 24) as f32;
+        controls[PER_LABEL] = 1.0 / labels as f32;
         controls[CONTINUES] = f32::from(index > 0);
         self.session.write(self.plan.controls, &controls);
         position.images += settings.batch as u64;
         self.run(ProgramId::Learn);
+        labels
     }
 
     /// Trains `steps` steps in one submission, and returns their losses.
     pub async fn train(&mut self, position: &mut Position, steps: u64) -> Result<Vec<f32>> {
+        let mut batches = Vec::new();
         for _ in 0..steps {
             for batch in 0..self.settings.accumulate {
-                self.learn(position, batch);
-                self.session.read(self.plan.learn.scores);
+                batches.push((self.learn(position, batch), self.session.read(self.plan.learn.scores)));
             }
             self.run(ProgramId::Update);
             position.step += 1;
@@ -183,10 +206,11 @@ impl Engine {
             self.has_gradients = true;
         }
         let scores = self.session.finish().await?;
-        Ok(scores
-            .chunks_exact(self.settings.images_per_step() as usize * SCORE_FLOATS)
-            .map(|scores| mean_scores(scores)[0])
-            .collect())
+        let of_step = |batches: &[(usize, std::ops::Range<usize>)]| {
+            let losses = batches.iter().map(|(labels, range)| mean_loss(&scores[range.clone()], *labels));
+            (losses.sum::<f64>() / batches.len() as f64) as f32
+        };
+        Ok(batches.chunks_exact(self.settings.accumulate).map(of_step).collect())
     }
 
     /// Where the next step's values first grow past all reason. It spoils the estimates, so the engine is spent.
@@ -197,7 +221,7 @@ impl Engine {
             .learn
             .layers
             .iter()
-            .map(|layer| [layer.moments, layer.output[0]].map(|slice| self.session.read(slice)))
+            .map(|layer| [layer.tables.moments, layer.output[0]].map(|slice| self.session.read(slice)))
             .collect_vec();
         let read = self.session.finish().await?;
         // Moments hold variances, whose scale is the square of the values'.
@@ -222,15 +246,11 @@ impl Engine {
         let mut read = Vec::new();
         for index in 0..batches {
             let indices = order.next(&mut cursor, self.feed.train_labels());
-            let source = Draw {
-                split: Split::Train,
-                indices,
-                shifts: &settings.train_shift,
-                stream: (settings.seed, Purpose::Recalibration, !(index as u64)),
-            };
-            source.load(&self.feed, &mut self.batch, &self.plan, &self.plan.survey, &mut self.session);
+            let draw = Draw::for_training(&settings, indices, Purpose::Recalibration, !(index as u64));
+            self.feed.fill(&mut self.batch, &draw, self.plan.input_layout);
+            load(&self.batch, &self.plan.survey, &mut self.session);
             self.run(ProgramId::Survey);
-            self.plan.survey.summaries.iter().for_each(|summary| _ = self.session.read(*summary));
+            self.plan.survey.summaries.iter().for_each(|summary| _ = self.session.read(summary.of_input));
             if (index + 1) % BATCHES_A_SUBMISSION == 0 || index + 1 == batches {
                 read.extend(self.session.finish().await?);
             }
@@ -260,36 +280,13 @@ impl Engine {
     }
 }
 
-/// Images to put in a pass's input.
-pub(super) struct Draw<'a> {
-    pub split: Split,
-    pub indices: &'a [usize],
-    pub shifts: &'a [Shift],
-    /// The stream that noise comes from.
-    pub stream: (u64, Purpose, u64),
-}
-
-impl Draw<'_> {
-    pub fn fill(&self, feed: &Feed, batch: &mut Batch, layout: InputLayout) {
-        let mut rng = stream(self.stream.0, self.stream.1, self.stream.2);
-        feed.fill(batch, self.split, self.indices, self.shifts, &mut rng, layout);
+/// Puts a batch in a pass's input.
+pub(super) fn load(batch: &Batch, pass: &Pass, session: &mut Session) {
+    let floats = batch.images.len() / pass.input.samples;
+    for (shard, slice) in pass.input.shards.iter().zip(&pass.input.images) {
+        session.write(*slice, &batch.images[shard.start * floats..][..slice.len]);
     }
-
-    pub fn load(&self, feed: &Feed, batch: &mut Batch, plan: &Plan, pass: &Pass, session: &mut Session) {
-        self.fill(feed, batch, plan.input_layout);
-        for (shard, slice) in pass.input.shards.iter().zip(&pass.input.images) {
-            session.write(*slice, &batch.images[shard.start * plan.net.input.floats()..][..slice.len]);
-        }
-        session.write(pass.input.labels, &batch.labels);
-    }
-}
-
-/// The mean loss and the accuracy.
-pub(super) fn mean_scores(scores: &[f32]) -> [f32; SCORE_FLOATS] {
-    let samples = scores.chunks_exact(SCORE_FLOATS);
-    [0, 1].map(|column| {
-        (samples.clone().map(|score| f64::from(score[column])).sum::<f64>() / samples.len() as f64) as f32
-    })
+    session.write(pass.input.labels, &batch.labels);
 }
 
 fn rate_of(role: Role, settings: &Settings) -> f32 {

@@ -15,6 +15,8 @@ const MOST_MAPS: usize = 64;
 pub struct Activations<'a> {
     pub layer: &'a Layer,
     pub values: Vec<f32>,
+    /// Empty unless the normalizer is per-pixel.
+    pub standardized: Vec<f32>,
     pub skip: Option<Vec<f32>>,
     pub coefficients: &'a [f32],
     pub work: &'a [f32],
@@ -41,7 +43,8 @@ impl Activations<'_> {
     /// The ReLU's input. No buffer holds it, since the ReLU is fused into the kernel.
     fn after(&self, channel: usize) -> Vec<f32> {
         let shape = self.shape();
-        let mut values = self.before(channel);
+        let source = if self.standardized.is_empty() { &self.values } else { &self.standardized };
+        let mut values = source[channel..].iter().step_by(shape.pitch).copied().collect_vec();
         for (sample, plane) in values.chunks_exact_mut(shape.pixels()).enumerate() {
             let [mean, gain, offset] = [0, 1, 2].map(|row| self.coefficient(sample, row, channel));
             plane.iter_mut().for_each(|value| *value = (*value - mean) * gain + offset);

@@ -16,6 +16,7 @@ mod run_set;
 mod saved;
 mod saving;
 mod scheduler;
+mod scores;
 mod service;
 mod startup;
 mod state;

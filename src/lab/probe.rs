@@ -7,32 +7,38 @@ use itertools::Itertools;
 use rand::RngExt;
 
 use super::{
-    engine::{Draw, Engine, mean_scores},
+    engine::{Engine, load},
     inspection::{Activations, first_maps},
+    scores::{Scores, answers},
     summary::Summary,
 };
 use crate::{
     backend::Session,
-    data::{Batch, ImageShape, InputLayout},
-    experiment::{Measure, Settings},
+    data::{Batch, Draw, ImageShape, InputLayout, NO_LABEL, UNLABELLED},
+    experiment::Measure,
     net::{Owner, Pass, ProgramId, Slice, Store, layout::*},
     norm::softmax,
     random::{Purpose, stream},
-    record::{ChannelStatistics, Flow, Inspection, Metric, Probe, Reading, percentiles},
+    record::{Answer, ChannelStatistics, Flow, Inspection, Metric, Probe, Reading, percentiles},
 };
 
 /// Where one pass's results lie in the readback.
 #[derive(Clone)]
 struct PassReads {
     scores: Range<usize>,
-    summaries: Vec<Range<usize>>,
+    /// Of each layer's input, and of its output.
+    summaries: Vec<[Range<usize>; 2]>,
 }
 
 fn run_pass(session: &mut Session, program: ProgramId, pass: &Pass) -> PassReads {
     session.run(program as usize);
     PassReads {
         scores: session.read(pass.scores),
-        summaries: pass.summaries.iter().map(|summary| session.read(*summary)).collect(),
+        summaries: pass
+            .summaries
+            .iter()
+            .map(|own| [own.of_input, own.of_output].map(|slice| session.read(slice)))
+            .collect(),
     }
 }
 
@@ -42,27 +48,15 @@ fn read_shards(session: &mut Session, shards: &[Slice]) -> Range<usize> {
 }
 
 impl Engine {
-    fn probe_draw<'a>(settings: &'a Settings, indices: &'a [usize]) -> Draw<'a> {
-        Draw {
-            split: settings.probe_on,
-            indices,
-            shifts: &settings.test_shift,
-            stream: (settings.seed, Purpose::TestShift, 0),
-        }
-    }
-
     fn load_probe_images(&mut self) {
-        if !std::mem::replace(&mut self.has_probe_images, true) {
-            for pass in [Some(&self.plan.running), self.plan.watch.as_ref()].into_iter().flatten() {
+        if self.probe_labels.is_empty() {
+            let mut batch = Batch::default();
+            for pass in self.plan.watch.iter().chain([&self.plan.running]) {
                 let indices = (0..pass.input.samples).collect_vec();
-                Self::probe_draw(&self.settings, &indices).load(
-                    &self.feed,
-                    &mut Batch::default(),
-                    &self.plan,
-                    pass,
-                    &mut self.session,
-                );
+                self.feed.fill(&mut batch, &Draw::for_probing(&self.settings, &indices), self.plan.input_layout);
+                load(&batch, pass, &mut self.session);
             }
+            self.probe_labels = batch.labels;
         }
     }
 
@@ -93,12 +87,13 @@ impl Engine {
         }
     }
 
-    async fn recalibrated_accuracy(&mut self) -> Result<f32> {
+    async fn recalibrated_scores(&mut self) -> Result<Scores> {
         let kept = self.read_now(self.plan.parameters.estimates).await?;
         self.recalibrate().await?;
         self.run(ProgramId::ProbeRunning);
         self.restore_estimates(Some(kept));
-        Ok(mean_scores(&self.read_now(self.plan.running.scores).await?)[1])
+        let scores = self.read_now(self.plan.running.scores).await?;
+        Ok(Scores::of(&self.plan.probe_net, &scores, &self.probe_labels))
     }
 
     /// The probe's moment, settings and sites are left for the caller to fill in.
@@ -109,7 +104,7 @@ impl Engine {
         let in_batches = measures(Measure::Batch);
         let recalibrates = measures(Measure::Recalibrated);
         let wants_percentiles = measures(Measure::Percentiles);
-        let recalibrated = if recalibrates { Some(self.recalibrated_accuracy().await?) } else { None };
+        let recalibrated = if recalibrates { Some(self.recalibrated_scores().await?) } else { None };
         let kept = self.disturb_estimates().await?;
 
         let plan = &self.plan;
@@ -134,18 +129,18 @@ impl Engine {
         self.restore_estimates(kept);
         let read = self.session.finish().await?;
 
-        let scores = |pass: &PassReads| mean_scores(&read[pass.scores.clone()]);
-        let whole = [
-            (Metric::TestLoss, Some(scores(&running)[0])),
-            (Metric::TestAccuracy, Some(scores(&running)[1])),
-            (Metric::TestAccuracyExact, Some(scores(&exact)[1])),
-            (Metric::TestAccuracyBatch, in_batches.then(|| scores(&batches)[1])),
-            (Metric::TestAccuracyRecalibrated, recalibrated),
-        ];
-        let readings = whole
+        let scores =
+            |pass: &PassReads| Scores::of(&self.plan.probe_net, &read[pass.scores.clone()], &self.probe_labels);
+        let all = [Some(scores(&running)), Some(scores(&exact)), in_batches.then(|| scores(&batches)), recalibrated];
+        let accuracies = Metric::ACCURACIES
             .into_iter()
-            .filter_map(|(metric, value)| Some(Reading { layer: None, metric, value: value? }))
-            .collect();
+            .zip(&all)
+            .map(|(metric, own)| (metric, own.as_ref().map(|own| own.accuracy)));
+        let mious =
+            Metric::MIOUS.into_iter().zip(&all).map(|(metric, own)| (metric, own.as_ref().and_then(|own| own.miou)));
+        let whole = itertools::chain!([(Metric::TestLoss, all[0].as_ref().map(|own| own.loss))], accuracies, mious);
+        let readings =
+            whole.filter_map(|(metric, value)| Some(Reading { layer: None, metric, value: value? })).collect();
         let probe_size = self.plan.running.input.samples;
         let mut probe = Probe { readings, probe_size, ..Probe::default() };
         let sites = self.plan.net.sites();
@@ -153,10 +148,10 @@ impl Engine {
             let Owner::Layer(index) = layer.owner else { continue };
             let shape = layer.conv.output;
             let extents = self.plan.parameters.layers[position];
-            let [running, exact] =
-                [&running, &exact].map(|pass| Summary { values: &read[pass.summaries[position].clone()], shape });
+            let [[input, running], [exact_input, exact]] = [&running, &exact]
+                .map(|pass| pass.summaries[position].clone().map(|range| Summary { values: &read[range], shape }));
             let switch_weights = |moment: usize| {
-                let pools = layer.description.switch().map_or(0, |transform| transform.pools.len());
+                let pools = layer.description.switch().map_or(0, |transform| transform.logits[moment]);
                 let mut weights = read[norms[position].clone()]
                     .iter()
                     .skip(logits_at(shape, moment))
@@ -168,13 +163,13 @@ impl Engine {
             };
             let statistics = ChannelStatistics {
                 firing: running.row(FIRING),
-                input: running.input(),
+                input: input.input(),
                 normalized: running.moments(Z_MEAN, Z_VARIANCE),
-                exact_input: exact.input(),
+                exact_input: exact_input.input(),
                 exact_firing: exact.row(FIRING),
                 exact_normalized: exact.moments(Z_MEAN, Z_VARIANCE),
                 sampling_errors: [MEAN_SCATTER, VARIANCE_SCATTER]
-                    .map(|row| exact.row(row) / probe_size.saturating_sub(1).max(1) as f64),
+                    .map(|row| exact_input.row(row) / probe_size.saturating_sub(1).max(1) as f64),
                 estimates: Summary { values: &read[estimates.start + extents.estimates.0..], shape }.moments(0, 1),
                 switch: [0, 1].map(switch_weights),
             };
@@ -211,18 +206,16 @@ impl Engine {
         Ok(())
     }
 
-    /// A probe image as the network gets it, and its label.
-    fn picture(&self, image: usize) -> ((ImageShape, Vec<f32>), usize) {
+    /// A probe image as the network gets it, and its label or its mask's.
+    fn picture(&self, image: usize) -> ((ImageShape, Vec<f32>), Vec<f32>) {
         // Noise is drawn image after image, so the picture needs those before it too.
-        let shape = self.feed.dataset.shape();
+        let shape = self.feed.padded_shape(self.settings.test_padding());
         let indices = (0..=image).collect_vec();
         let mut batch = Batch::default();
-        Self::probe_draw(&self.settings, &indices).fill(
-            &self.feed,
-            &mut batch,
-            InputLayout::ChannelsLast { pitch: shape.channels },
-        );
-        ((shape, batch.images.split_off(image * shape.values())), batch.labels[image] as usize)
+        let layout = InputLayout::ChannelsLast { pitch: shape.channels };
+        self.feed.fill(&mut batch, &Draw::for_probing(&self.settings, &indices), layout);
+        let labels = batch.labels.split_off(batch.labels.len() / indices.len() * image);
+        ((shape, batch.images.split_off(image * shape.values())), labels)
     }
 
     /// The engine must have been planned as watched.
@@ -234,23 +227,31 @@ impl Engine {
         let shard =
             pass.input.shards.iter().position(|shard| shard.contains(&image)).expect("the shards hold every image");
         let within = image - pass.input.shards[shard].start;
-        let main = self.plan.net.layers.iter().zip(&pass.layers).filter(|(layer, _)| layer.is_main());
+        let main = self.plan.probe_net.layers.iter().zip(&pass.layers).filter(|(layer, _)| layer.is_main());
         let outputs = main
             .map(|(layer, own)| {
                 (layer.conv.output, self.session.read(own.output[shard].samples(&(within..within + 1))))
             })
             .collect_vec();
-        let gradients = self.session.read(pass.logit_gradients.samples(&(image..image + 1)));
+        let [gradients, scores] =
+            [pass.logit_gradients, pass.scores].map(|all| self.session.read(all.samples(&(image..image + 1))));
         let read = self.session.finish().await?;
-        let (picture, label) = self.picture(image);
-        // The loss leaves (probability - truth) / images.
-        let probabilities = read[gradients]
-            .iter()
-            .enumerate()
-            .map(|(class, slope)| (slope * images as f32 + f32::from(class == label)).clamp(0.0, 1.0))
-            .collect();
+        let (picture, labels) = self.picture(image);
+        let answer = if self.feed.dataset.has_masks() {
+            let pixels = picture.0.height * picture.0.width;
+            let class = |label: &f32| if *label == NO_LABEL { UNLABELLED } else { *label as u8 };
+            let predicted =
+                answers(&self.plan.probe_net, &read[scores])[..pixels].iter().map(|class| *class as u8).collect();
+            Answer::Mask { truth: labels[..pixels].iter().map(class).collect(), predicted }
+        } else {
+            let label = labels[0] as usize;
+            // The loss leaves (probability - truth) / images.
+            let probability =
+                |(class, slope): (usize, &f32)| (slope * images as f32 + f32::from(class == label)).clamp(0.0, 1.0);
+            Answer::Class { label, probabilities: read[gradients].iter().enumerate().map(probability).collect() }
+        };
         let maps = outputs.into_iter().map(|(shape, range)| first_maps(shape, &read[range])).collect();
-        Ok(Flow { image, images, label, picture, maps, probabilities })
+        Ok(Flow { image, images, picture, maps, answer })
     }
 
     /// `number` counts from 1. The engine must have been planned as watched.
@@ -267,25 +268,27 @@ impl Engine {
         let plan = &self.plan;
         let session = &mut self.session;
         let pass = plan.watch.as_ref().context("the plan keeps no activations")?;
-        let layer = &plan.net.layers[position];
+        let layer = &plan.probe_net.layers[position];
         let buffers = &pass.layers[position];
         let image = image.min(pass.input.samples - 1);
         let values = read_shards(session, &buffers.values);
+        let standardized = read_shards(session, &buffers.standardized);
         let skip = layer.skip.map(|source| read_shards(session, &pass.layers[source].output));
         let norm = plan.parameters.values.at(plan.parameters.layers[position].norm);
-        let tables = [buffers.coefficients, buffers.work, norm].map(|slice| session.read(slice));
+        let tables = [buffers.tables.coefficients, buffers.tables.work, norm].map(|slice| session.read(slice));
         let read = session.finish().await?;
         let [coefficients, work, parameters] = tables.map(|range| &read[range]);
         let activations = Activations {
             layer,
             values: read[values].to_vec(),
+            standardized: read[standardized].to_vec(),
             skip: skip.map(|skip| read[skip].to_vec()),
             coefficients,
             work,
             parameters,
         };
 
-        let (picture, label) = self.picture(image);
-        Ok(activations.inspect(number, image, label, picture))
+        let label = self.feed.dataset.split(self.settings.probe_on).labels[image];
+        Ok(activations.inspect(number, image, label, self.picture(image).0))
     }
 }

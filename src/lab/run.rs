@@ -112,8 +112,11 @@ impl Run {
                 was_learning: self.last_good.is_learning,
             }),
             last_step: self.last_step(),
+            is_own_model: false,
             image: dataset.shape(),
             classes: dataset.classes.len(),
+            has_masks: dataset.has_masks(),
+            train_images: self.feed.train_labels().len(),
             input_moments: self.feed.channel_moments.clone(),
             input_range: self.feed.input_range,
         }
@@ -141,7 +144,8 @@ impl Run {
 
     fn last_step_under(&self, settings: &Settings) -> Option<u64> {
         let Position { step, images, .. } = self.state.position;
-        (!self.may_be_endless || !settings.is_endless()).then(|| settings.last_step(step, images))
+        (!self.may_be_endless || !settings.is_endless())
+            .then(|| settings.for_data(self.feed.train_labels().len()).last_step(step, images))
     }
 
     /// Checks that the run could go on through `action`, if any, and all the changes still to come.
@@ -160,7 +164,7 @@ impl Run {
         let mut most = 0.0f64;
         for settings in (Settings { changes, ..Settings::clone(&self.state.settings) }).over_time() {
             let net = architecture(&settings, &self.feed)?;
-            let probe_size = self.feed.probe_size(&settings);
+            let probe_size = self.feed.probe_size(&settings).max(self.feed.probe_size(&settings.for_last_probe()));
             Plan::new(&net, &settings, probe_size, false, self.backend.target())?;
             most = most.max(Plan::footprint(&net, &settings, probe_size));
         }
@@ -335,7 +339,9 @@ impl Run {
             return Ok(false);
         }
         // The step's rows come from after its changes, unless those change nothing that is measured.
-        let keeps_rows = step > 0 && due().all(|change| change.action.only_sets_length());
+        let keeps_rows = step > 0
+            && self.state.settings.final_probe_size.is_none()
+            && due().all(|change| change.action.only_sets_length());
         if step > 0 {
             self.probe(keeps_rows).await?;
             self.take_checkpoint().await?;
@@ -366,7 +372,13 @@ impl Run {
         if self.state.is_probed {
             return Ok(());
         }
-        let measured = self.engine()?.probe().await?;
+        let is_last = self.last_step().is_some_and(|last| self.state.position.step >= last);
+        let measured = if is_last && self.state.settings.final_probe_size.is_some() {
+            let (backend, settings) = (self.backend.clone(), self.state.settings.for_last_probe());
+            self.engine()?.replanned(&backend, &settings).await?.probe().await?
+        } else {
+            self.engine()?.probe().await?
+        };
         let state = &mut self.state;
         let probe = Probe {
             turn: state.probes,

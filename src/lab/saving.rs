@@ -173,6 +173,8 @@ fn load_probe(saved: SavedProbe, metrics: &[Option<Metric>], state: &State, feed
         channels.iter().enumerate().map(channel).collect()
     };
     let channels = saved.channels.iter().enumerate().map(channels_of).collect();
+    let settings = state.settings.for_data(feed.train_labels().len());
+    let is_last = !settings.is_endless() && saved.step >= settings.last_step(saved.step, saved.images);
     Ok(Probe {
         turn: saved.turn as usize,
         step: saved.step,
@@ -182,7 +184,7 @@ fn load_probe(saved: SavedProbe, metrics: &[Option<Metric>], state: &State, feed
         settings: state.settings.clone(),
         sites: state.sites.clone(),
         changes: state.log.taken().len(),
-        probe_size: feed.probe_size(&state.settings),
+        probe_size: if is_last { feed.probe_size(&settings.for_last_probe()) } else { feed.probe_size(&settings) },
         channels,
     })
 }

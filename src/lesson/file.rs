@@ -300,6 +300,10 @@ fn check_runs(experiment: &Experiment, sites_of: SitesOf) -> Result<usize> {
     for spec in experiment.expand()? {
         let mut check = || {
             for settings in spec.settings.over_time() {
+                ensure!(
+                    settings.epochs.is_none(),
+                    "a lesson's changes and numbers go by step, so give `steps` or `images`, not `epochs`"
+                );
                 depth = depth.max(sites_of(&settings)?.len());
             }
             let last = spec.settings.final_step();

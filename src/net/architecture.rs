@@ -5,10 +5,10 @@ use std::fmt;
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 
-use super::{Conv, Graph, Shape, families::graph_of};
+use super::{Conv, Graph, Head, Join, MaskHead, Shape, families::graph_of};
 use crate::{
     data::ImageShape,
-    experiment::Settings,
+    experiment::{Family, Settings},
     norm::{Description, Kind, Mode, Norm, Source, Tracking},
     record::{Geometry, Site},
 };
@@ -40,6 +40,8 @@ pub struct Layer {
     pub description: Description,
     /// The position of the layer that feeds this one; the images feed the first.
     pub input: Option<usize>,
+    /// The position of the layer whose output is joined to the enlarged input.
+    pub joins: Option<usize>,
     /// The position of the layer whose output is added before the ReLU.
     pub skip: Option<usize>,
     pub has_relu: bool,
@@ -48,9 +50,25 @@ pub struct Layer {
 
 impl Layer {
     pub(super) fn new(owner: Owner, conv: Conv, input: Option<usize>) -> Self {
-        let description = Description { transforms: Vec::new(), tracking: Tracking::Off };
-        Self { owner, conv, norm: Kind::None.into(), description, input, skip: None, has_relu: false, dropout: 0.0 }
+        let description =
+            Description { pixelwise: None, transforms: Vec::new(), tracking: Tracking::Off, group_size: 1 };
+        Self {
+            owner,
+            conv,
+            norm: Kind::None.into(),
+            description,
+            input,
+            joins: None,
+            skip: None,
+            has_relu: false,
+            dropout: 0.0,
+        }
     }
+    /// The positions of the layers whose outputs it reads.
+    pub fn sources(&self) -> impl Iterator<Item = usize> + use<> {
+        [self.input, self.joins, self.skip].into_iter().flatten()
+    }
+
     pub fn is_main(&self) -> bool {
         matches!(self.owner, Owner::Layer(_))
     }
@@ -62,6 +80,8 @@ pub struct Architecture {
     /// In the order they run: a projection shortcut comes just before its block.
     pub layers: Vec<Layer>,
     pub classes: usize,
+    /// If it answers for each pixel, how much its head's output is enlarged.
+    pub mask_factor: Option<usize>,
 }
 
 impl Architecture {
@@ -74,7 +94,35 @@ impl Architecture {
         for Layer { owner, conv, norm, description, .. } in &mut layers {
             *description = describe(*norm, conv, settings).with_context(|| format!("`norm`: {owner} (`{norm}`)"))?;
         }
-        Ok(Self { input: graph.shape(Graph::IMAGES), layers, classes })
+        Ok(Self { input: graph.shape(Graph::IMAGES), layers, classes, mask_factor: None })
+    }
+
+    /// The same network, answering for each pixel if the data `has_masks`.
+    pub fn for_task(self, settings: &Settings, has_masks: bool) -> Result<Self> {
+        ensure!(
+            !has_masks || settings.net != Family::Mlp,
+            "`net`: mlp has no positions, so it cannot predict this data's masks; use unet or plain"
+        );
+        let path = std::iter::successors(self.layers.last(), |layer| Some(&self.layers[layer.input?])).collect_vec();
+        let after = |factor: usize, layer: &&Layer| {
+            factor.saturating_mul(layer.conv.stride) / if layer.joins.is_some() { 2 } else { 1 }
+        };
+        let factor = path.iter().rev().fold(1, after).min(self.input.height.max(self.input.width));
+        Ok(Self { mask_factor: has_masks.then_some(factor), ..self })
+    }
+
+    pub fn head(&self) -> Head {
+        Head { features: self.output(), classes: self.classes }
+    }
+
+    pub fn mask_head(&self) -> Option<MaskHead> {
+        let Shape { height, width, .. } = self.input;
+        self.mask_factor.map(|factor| MaskHead { head: self.head(), height, width, factor })
+    }
+
+    pub(super) fn join_of(&self, layer: &Layer) -> Option<Join> {
+        let [deeper, across] = [layer.input?, layer.joins?].map(|source| self.layers[source].conv.output);
+        Some(Join { deeper, across, output: layer.conv.input })
     }
 
     /// The main path's normalizers, as the record knows them.
@@ -93,6 +141,7 @@ impl Architecture {
                 fan_in: layer.conv.fan_in(),
                 is_dense: layer.conv.input.pixels() == 1 && kernel == 1,
                 skip_from: layer.skip.and_then(on_main_path),
+                joins: layer.joins.and_then(on_main_path),
                 follows_dropout: layer.input.is_some_and(|input| self.layers[input].dropout > 0.0),
             };
             Site {
@@ -136,6 +185,7 @@ fn describe(norm: Norm, conv: &Conv, settings: &Settings) -> Result<Description>
     let mode = if settings.batch_statistics { Mode::Batches(batch) } else { Mode::Running };
     let in_training = description.in_mode(mode, batch, true);
     if in_training.values_per_statistic(batch, output.pixels()) == Some(1) {
+        ensure!(description.pixelwise.is_none(), "a position with one channel has nothing to be normalized over");
         let lone_image = in_training.pools().any(|pool| pool.source == Source::Batch(1));
         let way_out =
             if lone_image { "a `batch` of 2 or more, or `ln`" } else { "`bn`, `ln`, or `gn` with fewer groups" };

@@ -61,7 +61,8 @@ pub fn difference_from_saved(bytes: &[u8], net: &Architecture, settings: &Settin
         let differs = |layer: &&super::Layer| {
             let transforms = &layer.description.transforms;
             has(layer.owner, Role::RunningMean) != layer.description.estimated_channels().is_some()
-                || has(layer.owner, Role::MeanLogits) != layer.description.switch().is_some()
+                || (has(layer.owner, Role::MeanLogits) || has(layer.owner, Role::VarianceLogits))
+                    != layer.description.switch().is_some()
                 || has(layer.owner, Role::Scale)
                     != transforms.iter().any(|transform| matches!(transform.affine, Affine::Group(_)))
         };

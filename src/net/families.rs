@@ -1,4 +1,4 @@
-//! The four families of network, as graphs.
+//! The families of network, as graphs.
 
 use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
@@ -38,14 +38,18 @@ pub(super) fn graph_of(settings: &Settings, image: ImageShape) -> Result<Graph> 
         let stem = Filters { channels: settings.widths[0], kernel: 3, stride: settings.stem_stride, groups: 1 };
         x = builder.layer(x, stem, None, settings.xbn != Xbn::None);
     }
+    let mut stage_outputs = Vec::new();
     for (index, (stage, block)) in (0..settings.widths.len()).cartesian_product(0..settings.blocks).enumerate() {
         let chosen = settings.xbn_stages.is_empty() || settings.xbn_stages.contains(&(stage + 1));
         let xbn = if chosen && index.is_multiple_of(settings.xbn_every) { settings.xbn } else { Xbn::None };
         x = builder.block(x, settings.widths[stage], if stage > 0 && block == 0 { 2 } else { 1 }, xbn)?;
-        ensure!(
-            builder.depth <= MOST_LAYERS,
-            "the network has more layers than the limit of {MOST_LAYERS}; lower `blocks`"
-        );
+        stage_outputs.extend((block + 1 == settings.blocks).then_some(x));
+    }
+    for across in stage_outputs.into_iter().rev().skip(1).filter(|_| settings.net == Family::Unet) {
+        x = builder.graph.enlarge_and_join(x, across);
+        for _ in 0..settings.blocks {
+            x = builder.block(x, builder.graph.shape(across).channels, 1, Xbn::None)?;
+        }
     }
     Ok(builder.graph)
 }
@@ -64,8 +68,10 @@ impl Builder<'_> {
         let spatial = Filters { kernel: 3, stride, ..point };
         let path = match self.settings.net {
             Family::Mlp => vec![point],
-            Family::Plain if self.depth == 0 => vec![Filters { stride: self.settings.stem_stride, ..spatial }],
-            Family::Plain => vec![spatial],
+            Family::Plain | Family::Unet if self.depth == 0 => {
+                vec![Filters { stride: self.settings.stem_stride, ..spatial }]
+            }
+            Family::Plain | Family::Unet => vec![spatial],
             Family::Resnet => vec![spatial, Filters { stride: 1, ..spatial }],
             Family::Bottleneck => {
                 let groups = self.settings.cardinality;
@@ -94,6 +100,10 @@ impl Builder<'_> {
         for (place, filters) in (1..).zip(&path) {
             x = self.layer(x, *filters, skip.filter(|_| place == path.len()), place == xbn as usize);
         }
+        ensure!(
+            self.depth <= MOST_LAYERS,
+            "the network has more layers than the limit of {MOST_LAYERS}; lower `blocks`"
+        );
         Ok(x)
     }
 

@@ -5,11 +5,11 @@ use std::ops::Range;
 use itertools::Itertools;
 
 use super::{
-    Conv, Head, Kernel, Normalize, Op, Shape, Slice,
+    Conv, Kernel, Normalize, Op, Shape, Slice,
     layout::{COEFFICIENT_ROWS, MOMENT_ROWS, SCORE_FLOATS, SUMMARY_ROWS, transform_table},
     planner::Planner,
 };
-use crate::norm::{Description, Mode, Source};
+use crate::norm::{Description, Mode, Source, Tracking};
 
 /// Shards start on multiples of this many samples, which keeps their parts of each table aligned.
 const SHARD_MULTIPLE: usize = 16;
@@ -47,9 +47,20 @@ pub(super) enum Purpose {
 /// A layer's buffers. Only passes that keep them leave them intact.
 #[derive(Clone, Debug)]
 pub struct LayerBuffers {
-    /// The convolution's output, a slice for each shard.
+    /// The convolution's input, where it is a join, and its output. Each has a slice for each shard.
+    pub(super) joined: Vec<Slice>,
     pub values: Vec<Slice>,
+    /// What a per-pixel normalizer makes of the values, before the tables take over. Empty for any other.
+    pub standardized: Vec<Slice>,
     pub output: Vec<Slice>,
+    pub tables: Tables,
+    /// Those of the values themselves, where [`Self::tables`] are of the standardized ones.
+    input_tables: Option<Tables>,
+}
+
+/// What a normalizer has found out about one tensor.
+#[derive(Clone, Debug)]
+pub struct Tables {
     pub moments: Slice,
     pub work: Slice,
     pub coefficients: Slice,
@@ -58,12 +69,26 @@ pub struct LayerBuffers {
     pub(super) stack: usize,
 }
 
+impl LayerBuffers {
+    /// The tensor that the coefficients apply to.
+    pub fn normalized_input(&self) -> &[Slice] {
+        if self.standardized.is_empty() { &self.values } else { &self.standardized }
+    }
+}
+
+/// A layer's summaries. The two are one, unless its normalizer is per-pixel.
+#[derive(Clone, Copy, Debug)]
+pub struct Summaries {
+    pub of_input: Slice,
+    pub of_output: Slice,
+}
+
 #[derive(Clone, Debug)]
 pub struct Pass {
     pub input: Input,
     pub layers: Vec<LayerBuffers>,
-    /// A summary for each layer, if the pass measures.
-    pub summaries: Vec<Slice>,
+    /// For each layer, if the pass measures.
+    pub summaries: Vec<Summaries>,
     pub scores: Slice,
     pub(super) features: Slice,
     pub logit_gradients: Slice,
@@ -80,8 +105,12 @@ fn stack_height(description: &Description, shape: Shape, samples: usize) -> usiz
 impl Planner<'_> {
     /// Plans the input of `samples` images, and the operations that prepare its filters.
     pub(super) fn input(&mut self, samples: usize, learns: bool, ops: &mut Vec<Op>) -> Input {
-        let largest =
-            self.net.layers.iter().map(|layer| layer.conv.output.floats()).fold(self.net.input.floats(), usize::max);
+        let largest = self
+            .net
+            .layers
+            .iter()
+            .map(|layer| layer.conv.output.floats().max(layer.conv.input.floats()))
+            .fold(1, usize::max);
         let fitting = (self.target.most_floats / largest / SHARD_MULTIPLE).max(1) * SHARD_MULTIPLE;
         let size = if learns { samples } else { fitting.min(samples) };
         let shards = (0..samples).step_by(size).map(|start| start..(start + size).min(samples)).collect_vec();
@@ -97,7 +126,8 @@ impl Planner<'_> {
             ops.push(Op::new(kernel, 1, &[self.parameters.values.at(extents.filter)], &[filter]));
             convs.push(TunedConv { conv, chunk: tuning.chunk, filter });
         }
-        Input { samples, shards, images, labels: self.buffers.per_sample(samples, 1), convs }
+        let labels = self.buffers.per_sample(samples, self.net.mask_head().map_or(1, |head| head.label_floats()));
+        Input { samples, shards, images, labels, convs }
     }
 
     pub(super) fn forward(&mut self, input: &Input, mode: Mode, purpose: Purpose, ops: &mut Vec<Op>) -> Pass {
@@ -114,23 +144,42 @@ impl Planner<'_> {
                 self.release(position, &layers);
             }
         }
-        let samples = input.samples;
-        let head = self.head();
-        let features = self.buffers.per_sample(samples, MOMENT_ROWS * head.features.pitch);
         let last = &layers[layers.len() - 1].output;
-        for (shard, output) in input.shards.iter().zip(last) {
-            ops.push(Op::new(Kernel::Reduce(head.features), shard.len(), &[*output], &[features.samples(shard)]));
-        }
+        let [features, scores, logit_gradients] = self.loss(input, last, purpose == Purpose::Learn, ops);
         last.iter().filter(|_| !keeps).for_each(|output| self.buffers.give_back(*output));
-        let scores = self.buffers.per_sample(samples, SCORE_FLOATS);
-        let logit_gradients = self.buffers.per_sample(samples, head.classes);
-        let reads = [features, self.parameters.values.at(self.parameters.head), input.labels];
-        ops.push(Op::new(Kernel::Loss(head), samples, &reads, &[scores, logit_gradients]));
         Pass { input: input.clone(), layers, summaries, scores, features, logit_gradients }
     }
 
-    pub(super) fn head(&self) -> Head {
-        Head { features: self.net.output(), classes: self.net.classes }
+    /// Returns the head's input, the scores and the logits' gradients.
+    fn loss(&mut self, input: &Input, last: &[Slice], learns: bool, ops: &mut Vec<Op>) -> [Slice; 3] {
+        let samples = input.samples;
+        let head = self.net.head();
+        let parameters = self.parameters.values.at(self.parameters.head);
+        if let Some(mask_head) = self.net.mask_head() {
+            let scores = self.buffers.per_sample(samples, mask_head.score_floats());
+            // A probe keeps no logits, which would take pixels times classes times images.
+            let floats = if learns { head.features.pixels() * head.classes } else { 4 };
+            let logit_gradients = self.buffers.per_sample(samples, floats);
+            for (shard, features) in input.shards.iter().zip(last) {
+                let reads = [*features, parameters, input.labels.samples(shard)];
+                let writes = [scores, logit_gradients].map(|slice| slice.samples(shard));
+                ops.push(Op::new(Kernel::MaskLoss { head: mask_head, learns }, shard.len(), &reads, &writes));
+            }
+            return [last[0], scores, logit_gradients];
+        }
+        let features = self.buffers.per_sample(samples, MOMENT_ROWS * head.features.pitch);
+        for (shard, output) in input.shards.iter().zip(last) {
+            ops.push(Op::new(Kernel::Reduce(head.features), shard.len(), &[*output], &[features.samples(shard)]));
+        }
+        let scores = self.buffers.per_sample(samples, SCORE_FLOATS);
+        let logit_gradients = self.buffers.per_sample(samples, head.classes);
+        ops.push(Op::new(
+            Kernel::Loss(head),
+            samples,
+            &[features, parameters, input.labels],
+            &[scores, logit_gradients],
+        ));
+        [features, scores, logit_gradients]
     }
 
     pub(super) fn dropout(&self, position: usize, samples: usize, values: Slice) -> Option<Op> {
@@ -149,41 +198,42 @@ impl Planner<'_> {
         ops: &mut Vec<Op>,
     ) -> LayerBuffers {
         let layer = &self.net.layers[position];
-        let extents = self.parameters.layers[position];
         let samples = input.samples;
         let shape = layer.conv.output;
         let TunedConv { conv, chunk, filter } = input.convs[position];
-        let description =
-            layer.description.in_mode(mode, samples, purpose == Purpose::Learn && self.settings.update_estimates);
-        let stack = if purpose == Purpose::Learn { stack_height(&description, shape, samples) } else { 1 };
-        let stacked = Shape { height: stack * shape.height, ..shape };
-        let normalize = Normalize {
-            shape: stacked,
-            description,
-            eps: self.settings.eps as f32,
-            stat_momentum: self.settings.stat_momentum as f32,
-        };
-        let tables = transform_table(&normalize.description, normalize.description.transforms.len());
-        let [moments, work, coefficients] = [MOMENT_ROWS, tables, COEFFICIENT_ROWS]
-            .map(|rows| self.buffers.borrow(samples / stack, rows * shape.pitch));
-        let [values, output] = [(); 2]
-            .map(|()| input.shards.iter().map(|shard| self.buffers.borrow(shard.len(), shape.floats())).collect_vec());
         let sources = layer.input.map_or(&input.images, |source| &earlier[source].output);
+        let join = self.net.join_of(layer).zip(layer.joins);
+        let joined = join.map(|(join, _)| self.activations(input, join.output)).unwrap_or_default();
+        let values = self.activations(input, shape);
         for (index, shard) in input.shards.iter().enumerate() {
-            ops.push(
-                Op::new(Kernel::Conv(conv), shard.len(), &[sources[index], filter], &[values[index]]).in_chunks(chunk),
-            );
-            let planes = shard.start / stack..shard.end / stack;
-            ops.push(Op::new(
-                Kernel::Reduce(stacked),
-                planes.len(),
-                &[values[index].stacked(stack)],
-                &[moments.samples(&planes)],
-            ));
+            if let Some((join, across)) = join {
+                let reads = [sources[index], earlier[across].output[index]];
+                ops.push(Op::new(Kernel::Join(join), shard.len(), &reads, &[joined[index]]));
+            }
+            let reads = [*joined.get(index).unwrap_or(&sources[index]), filter];
+            ops.push(Op::new(Kernel::Conv(conv), shard.len(), &reads, &[values[index]]).in_chunks(chunk));
         }
-        let reads = [moments, self.parameters.values.at(extents.norm)];
-        let writes = [self.parameters.estimates.at(extents.estimates), work, coefficients];
-        ops.push(Op::new(Kernel::Combine(normalize.clone()), samples / stack, &reads, &writes));
+
+        let learns = purpose == Purpose::Learn;
+        let description = layer.description.in_mode(mode, samples, learns && self.settings.update_estimates);
+        let mut tables = self.tables(position, input, &values, description.clone(), learns, ops);
+        let mut input_tables = None;
+        let mut standardized = Vec::new();
+        if let Some(form) = description.pixelwise {
+            standardized = self.activations(input, shape);
+            for (shard, from, to) in itertools::izip!(&input.shards, &values, &standardized) {
+                let kernel = Kernel::Pixelwise { shape, form, eps: self.settings.eps as f32 };
+                ops.push(Op::new(kernel, shard.len(), &[*from], &[*to]));
+            }
+            let untracked = Description { tracking: Tracking::Off, ..description };
+            let own = self.tables(position, input, &standardized, untracked, learns, ops);
+            input_tables = Some(std::mem::replace(&mut tables, own));
+        }
+
+        let output = self.activations(input, shape);
+        let buffers = LayerBuffers { joined, values, standardized, output, tables, input_tables };
+        let LayerBuffers { output, tables: Tables { coefficients, normalize, stack, .. }, .. } = &buffers;
+        let (values, stacked, stack) = (buffers.normalized_input(), normalize.shape, *stack);
         for (index, shard) in input.shards.iter().enumerate() {
             // Without a skip the operand is never read, but a shader needs something bound.
             let skip = layer.skip.map_or(values[index], |source| earlier[source].output[index]);
@@ -195,20 +245,67 @@ impl Planner<'_> {
         if purpose == Purpose::Learn {
             ops.extend(self.dropout(position, samples, output[0]));
         }
-        LayerBuffers { values, output, moments, work, coefficients, normalize, stack }
+        buffers
     }
 
-    fn summarize(&mut self, input: &Input, layer: &LayerBuffers, ops: &mut Vec<Op>) -> Slice {
-        let shape = layer.normalize.shape;
+    fn activations(&mut self, input: &Input, shape: Shape) -> Vec<Slice> {
+        input.shards.iter().map(|shard| self.buffers.borrow(shard.len(), shape.floats())).collect()
+    }
+
+    /// Reduces a tensor to its table, and combines that into coefficients.
+    fn tables(
+        &mut self,
+        position: usize,
+        input: &Input,
+        values: &[Slice],
+        description: Description,
+        learns: bool,
+        ops: &mut Vec<Op>,
+    ) -> Tables {
+        let extents = self.parameters.layers[position];
+        let shape = self.net.layers[position].conv.output;
+        let stack = if learns { stack_height(&description, shape, input.samples) } else { 1 };
+        let stacked = Shape { height: stack * shape.height, ..shape };
+        let rows = [MOMENT_ROWS, transform_table(&description, description.transforms.len()), COEFFICIENT_ROWS];
+        let [moments, work, coefficients] =
+            rows.map(|rows| self.buffers.borrow(input.samples / stack, rows * shape.pitch));
+        for (shard, values) in input.shards.iter().zip(values) {
+            let planes = shard.start / stack..shard.end / stack;
+            ops.push(Op::new(
+                Kernel::Reduce(stacked),
+                planes.len(),
+                &[values.stacked(stack)],
+                &[moments.samples(&planes)],
+            ));
+        }
+        let normalize = Normalize {
+            shape: stacked,
+            description,
+            eps: self.settings.eps as f32,
+            stat_momentum: self.settings.stat_momentum as f32,
+        };
+        let reads = [moments, self.parameters.values.at(extents.norm)];
+        let writes = [self.parameters.estimates.at(extents.estimates), work, coefficients];
+        ops.push(Op::new(Kernel::Combine(normalize.clone()), input.samples / stack, &reads, &writes));
+        Tables { moments, work, coefficients, normalize, stack }
+    }
+
+    fn summarize(&mut self, input: &Input, layer: &LayerBuffers, ops: &mut Vec<Op>) -> Summaries {
+        let shape = layer.tables.normalize.shape;
         let counts = self.buffers.borrow(input.samples, shape.pitch);
         for (shard, output) in input.shards.iter().zip(&layer.output) {
             ops.push(Op::new(Kernel::Firing(shape), shard.len(), &[*output], &[counts.samples(shard)]));
         }
-        let summary = self.buffers.whole(SUMMARY_ROWS * shape.pitch);
-        let kernel = Kernel::Summarize(layer.normalize.clone());
-        ops.push(Op::new(kernel, input.samples, &[layer.moments, layer.work, counts], &[summary]));
+        let mut summary_of = |tables: &Tables| {
+            let summary = self.buffers.whole(SUMMARY_ROWS * shape.pitch);
+            let kernel = Kernel::Summarize(tables.normalize.clone());
+            ops.push(Op::new(kernel, input.samples, &[tables.moments, tables.work, counts], &[summary]));
+            summary
+        };
+        let of_output = summary_of(&layer.tables);
+        let of_input = layer.input_tables.as_ref().map_or(of_output, summary_of);
         self.buffers.give_back(counts);
-        summary
+        Summaries { of_input, of_output }
     }
 
     /// Frees what no layer after `position` reads.
@@ -216,10 +313,12 @@ impl Planner<'_> {
         let layer = &self.net.layers[position];
         let own = &layers[position];
         let later = &self.net.layers[position + 1..];
-        let read_later = |source: &usize| later.iter().any(|layer| [layer.input, layer.skip].contains(&Some(*source)));
-        let spent = [layer.input, layer.skip].into_iter().flatten().filter(|source| !read_later(source));
+        let spent =
+            layer.sources().unique().filter(|source| !later.iter().flat_map(super::Layer::sources).contains(source));
         let outputs = spent.flat_map(|source| &layers[source].output);
-        for slice in outputs.chain(&own.values).chain([&own.moments, &own.work, &own.coefficients]) {
+        let tables =
+            own.input_tables.iter().chain([&own.tables]).flat_map(|own| [&own.moments, &own.work, &own.coefficients]);
+        for slice in itertools::chain!(outputs, &own.joined, &own.values, &own.standardized, tables) {
             self.buffers.give_back(*slice);
         }
     }

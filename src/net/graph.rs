@@ -24,6 +24,8 @@ enum Operation {
     Convolve(Owner, Conv),
     Normalize(Norm),
     Add,
+    /// Repeats each value of its first input twice each way, and appends the channels of its second.
+    EnlargeAndJoin,
     Relu,
     Dropout(f32),
 }
@@ -74,6 +76,12 @@ impl Graph {
         self.push(Operation::Add, &[first, second], self.shape(first))
     }
 
+    pub fn enlarge_and_join(&mut self, deeper: NodeId, across: NodeId) -> NodeId {
+        let Shape { height, width, channels, .. } = self.shape(across);
+        let shape = Shape::new(height, width, self.shape(deeper).channels + channels);
+        self.push(Operation::EnlargeAndJoin, &[deeper, across], shape)
+    }
+
     pub fn relu(&mut self, from: NodeId) -> NodeId {
         self.push(Operation::Relu, &[from], self.shape(from))
     }
@@ -92,9 +100,21 @@ impl Graph {
             ensure!(readers.contains_key(&index) || index + 1 == self.nodes.len(), "nothing reads node {index}");
             // Of two terms, the later one's layer adds the other.
             let last = node.inputs.iter().map(|input| input.0).max().unwrap_or(0);
+            let source = &self.nodes[last];
+            let follows_join = matches!(source.operation, Operation::EnlargeAndJoin);
             if let Operation::Convolve(owner, conv) = node.operation {
-                layers.push(Layer::new(owner, conv, homes[last]));
+                // A join is made on the way into the convolution that reads it.
+                let [input, joins] = match follows_join {
+                    true => [0, 1].map(|side| homes[source.inputs[side].0]),
+                    false => [homes[last], None],
+                };
+                ensure!(!follows_join || input.and(joins).is_some(), "a join takes the outputs of two layers");
+                layers.push(Layer { joins, ..Layer::new(owner, conv, input) });
                 homes.push(Some(layers.len() - 1));
+                continue;
+            }
+            if matches!(node.operation, Operation::EnlargeAndJoin) {
+                homes.push(None);
                 continue;
             }
             let home = homes[last].filter(|_| readers[&last] == 1);

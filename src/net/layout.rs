@@ -24,9 +24,9 @@ constants! {
 
     /// A normalizer's parameters are a scale row and a shift row for each of two transforms, then the logits.
     AFFINE_ROWS = 4;
-    /// The logits of the means come first; those of the variances start here.
-    VARIANCE_LOGITS = 4;
-    LOGIT_FLOATS = 8;
+    /// The logits of the means come first; those of the variances start here, on a vector of their own.
+    VARIANCE_LOGITS = 16;
+    LOGIT_FLOATS = 32;
 
     /// Work is a stack of (sample, channel) tables. Forward: the running A and M. Backward: their gradients.
     GAIN = 0;
@@ -58,7 +58,7 @@ constants! {
     VARIANCE_SCATTER = 6;
     SUMMARY_ROWS = 7;
 
-    /// Per sample: the loss, then 1 if the class was right.
+    /// Per sample, or per position of a mask: the loss, summed over its labels, then the class that it answers.
     SCORE_FLOATS = 2;
 
     /// The controls hold what changes from step to step: the learning rate,
@@ -67,6 +67,8 @@ constants! {
     DROPOUT_KEY = 1;
     /// 0 on a step's first batch, else 1,
     CONTINUES = 2;
+    /// one over the number of the batch's labels,
+    PER_LABEL = 3;
     /// and from here on, Adam's two bias corrections for each tensor.
     CORRECTIONS = 4;
 }
@@ -76,8 +78,17 @@ pub const WS_EPS: f32 = 1e-5;
 /// One minus Adam's second beta, and its epsilon: PyTorch's defaults.
 pub const ADAM_SECOND_RATE: f32 = 1e-3;
 pub const ADAM_EPS: f32 = 1e-8;
-pub const FLOAT_CONSTANTS: &[(&str, f32)] =
-    &[("WS_EPS", WS_EPS), ("ADAM_SECOND_RATE", ADAM_SECOND_RATE), ("ADAM_EPS", ADAM_EPS)];
+/// Batch Renormalization's limits on its corrections r and d.
+pub const RENORM_MOST_R: f32 = 3.0;
+pub const RENORM_MOST_D: f32 = 5.0;
+
+pub const FLOAT_CONSTANTS: &[(&str, f32)] = &[
+    ("WS_EPS", WS_EPS),
+    ("ADAM_SECOND_RATE", ADAM_SECOND_RATE),
+    ("ADAM_EPS", ADAM_EPS),
+    ("RENORM_MOST_R", RENORM_MOST_R),
+    ("RENORM_MOST_D", RENORM_MOST_D),
+];
 
 /// Where the logits of the mean (0) or the variance (1) start among a normalizer's parameters.
 pub fn logits_at(shape: Shape, moment: usize) -> usize {

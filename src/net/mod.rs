@@ -19,7 +19,7 @@ pub use buffers::{Slice, Span};
 pub use checkpoint::{NETWORK_KEYS, NETWORK_NOTE, difference_from_saved, floats, key_from_name, key_name, network_in};
 pub use forward::{LayerBuffers, Pass};
 pub use graph::{Filters, Graph, NodeId};
-pub use op::{Conv, Head, Kernel, Normalize, Op, Rule, Shape};
+pub use op::{Conv, Head, Join, Kernel, MaskHead, Normalize, Op, Rule, Shape};
 pub use parameters::{Parameters, Placement, Store};
 pub use plan::{Plan, ProgramId};
 pub use planner::{Target, Tuning};

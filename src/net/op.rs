@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::{Slice, buffers::ALIGNMENT};
-use crate::norm::Description;
+use super::{Slice, buffers::ALIGNMENT, layout::SCORE_FLOATS};
+use crate::norm::{Description, Pixelwise};
 
 /// One sample of an activation, channels last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -106,11 +106,46 @@ pub struct Head {
     pub classes: usize,
 }
 
+/// The same classifier at each position. Its answer stands for a square of the mask's pixels.
+#[derive(Clone, Copy, Debug)]
+pub struct MaskHead {
+    pub head: Head,
+    /// The mask's size.
+    pub height: usize,
+    pub width: usize,
+    /// The side of a position's square.
+    pub factor: usize,
+}
+
+impl MaskHead {
+    /// Each sample's labels and scores are padded, which keeps a shard's part of them aligned.
+    pub fn label_floats(&self) -> usize {
+        (self.height * self.width).next_multiple_of(4)
+    }
+
+    pub fn score_floats(&self) -> usize {
+        (SCORE_FLOATS * self.head.features.pixels()).next_multiple_of(4)
+    }
+
+    /// The position that answers for each of the mask's pixels.
+    pub fn positions(&self) -> impl Iterator<Item = usize> + use<> {
+        let Self { head, height, width, factor } = *self;
+        itertools::iproduct!(0..height, 0..width).map(move |(y, x)| y / factor * head.features.width + x / factor)
+    }
+}
+
+/// A deeper tensor, enlarged by 2 and cropped, whose channels come before those of one from across the network.
+#[derive(Clone, Copy, Debug)]
+pub struct Join {
+    pub deeper: Shape,
+    pub across: Shape,
+    pub output: Shape,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Rule {
     pub adam: bool,
     pub momentum: f32,
-    pub weight_decay: f32,
 }
 
 /// Each variant lists its operands as `reads -> writes`. [`super::layout`] has the tables' forms.
@@ -121,6 +156,20 @@ pub enum Kernel {
     Filter { conv: Conv, standardize: bool, both_ways: bool },
     /// `input, filter -> output`
     Conv(Conv),
+    /// `deeper, across -> output`
+    Join(Join),
+    /// `output gradient -> deeper gradient, across gradient`
+    JoinGrad(Join),
+    /// `values -> standardized`
+    Pixelwise { shape: Shape, form: Pixelwise, eps: f32 },
+    /// `standardized gradient -> values`, which their gradient replaces.
+    PixelwiseGrad { shape: Shape, form: Pixelwise, eps: f32 },
+    /// `features, parameters, labels -> scores, logit gradients`. The last are written only if it `learns`.
+    MaskLoss { head: MaskHead, learns: bool },
+    /// `features, logit gradients, parameters, controls -> feature gradient, each sample's parameter gradients`
+    MaskGrad(Head),
+    /// `each sample's gradients -> their sum`
+    Total,
     /// `values -> moments`
     Reduce(Shape),
     /// `moments, parameters -> estimates, work, coefficients`
@@ -155,7 +204,7 @@ pub enum Kernel {
     Add,
     /// `gradients, controls -> total`
     Accumulate { weight: f32 },
-    /// `gradients, rates, tensors, controls -> parameters, first moments, second moments`
+    /// `gradients, rates, decays, tensors, controls -> parameters, first moments, second moments`
     Update(Rule),
 }
 
@@ -168,6 +217,7 @@ impl Kernel {
                 | Self::Combine(_)
                 | Self::Summarize(_)
                 | Self::HeadGrad(_)
+                | Self::Total
                 | Self::CombineGrad(_)
                 | Self::FilterGrad { .. }
         )

@@ -61,6 +61,8 @@ pub struct Parameters {
     pub second_moments: Slice,
     /// Each value's multiple of the learning rate. 0 freezes it.
     pub rates: Slice,
+    /// Each value's weight decay.
+    pub decays: Slice,
     /// Each value's position in `placements`, since Adam counts steps by tensor.
     pub tensors: Slice,
     pub estimates: Slice,
@@ -109,10 +111,22 @@ impl Parameters {
             Placement { key, store, offset, shape, strides }
         };
         let placements = net.tensor_shapes().into_iter().map(place).collect();
-        let [values, gradients, first_moments, second_moments, rates, tensors] =
-            [(); 6].map(|()| buffers.whole(values_end.next_multiple_of(BLOCK)));
+        let [values, gradients, first_moments, second_moments, rates, decays, tensors] =
+            [(); 7].map(|()| buffers.whole(values_end.next_multiple_of(BLOCK)));
         let estimates = buffers.whole(estimates_end);
-        Self { values, gradients, first_moments, second_moments, rates, tensors, estimates, layers, head, placements }
+        Self {
+            values,
+            gradients,
+            first_moments,
+            second_moments,
+            rates,
+            decays,
+            tensors,
+            estimates,
+            layers,
+            head,
+            placements,
+        }
     }
 }
 

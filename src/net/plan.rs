@@ -10,7 +10,7 @@ use super::{
     planner::{Planner, Target},
 };
 use crate::{
-    data::InputLayout,
+    data::{ImageShape, InputLayout},
     experiment::{Family, Measure, Settings},
     norm::Mode,
 };
@@ -37,6 +37,8 @@ pub enum ProgramId {
 pub struct Plan {
     /// The network, with this target's padding.
     pub net: Architecture,
+    /// The same on the probe's images, which `pad` makes larger.
+    pub probe_net: Architecture,
     pub buffer_sizes: Vec<usize>,
     /// Indexed by [`ProgramId`].
     pub programs: Vec<Vec<Op>>,
@@ -63,19 +65,30 @@ impl Plan {
         let mut weights = net.output().channels as f64 * net.classes as f64;
         let mut kept = 0.0;
         let mut largest = 0.0f64;
+        let mut awaiting_joins = 0.0;
         for layer in &net.layers {
             let conv = &layer.conv;
             let output = layer.conv.output.padded(16);
             let tables = 12 + transform_table(&layer.description, layer.description.transforms.len());
-            let sample = (2.0 * output.pixels() as f64 + tables as f64) * output.pitch as f64;
+            let tensors = if layer.description.pixelwise.is_some() { 3.0 } else { 2.0 };
+            let joined = layer.joins.map_or(0.0, |_| conv.input.padded(16).pitch as f64 * output.pixels() as f64);
+            let sample = (tensors * output.pixels() as f64 + tables as f64) * output.pitch as f64 + joined;
+            awaiting_joins += joined;
             weights += conv.taps() as f64 * conv.input.padded(4).pitch as f64 * output.pitch as f64;
             kept += sample;
             largest = largest.max(sample);
         }
-        let image = 2.0 * net.input.padded(4).floats() as f64;
+        let positions = net.mask_factor.map_or(0.0, |_| net.output().pixels() as f64);
+        let masks = net.mask_factor.map_or(0.0, |_| 2.0 * net.input.pixels() as f64) + 12.0 * positions;
+        let image = 2.0 * net.input.padded(4).floats() as f64 + masks;
+        kept += positions * net.classes as f64;
+        let grown = |side: usize| (side + 2 * settings.test_padding()) as f64 / side as f64;
+        let probe = probe_size as f64 * grown(net.input.height) * grown(net.input.width);
         let batch = settings.batch as f64;
         // Each weight is held by the host and the optimizer, and in filters and partial gradients.
-        4.0 * (28.0 * weights + batch * (kept + 3.0 * largest + image) + probe_size as f64 * (3.0 * largest + image))
+        4.0 * (28.0 * weights
+            + batch * (kept + 3.0 * largest + image)
+            + probe * (3.0 * largest + awaiting_joins + image))
     }
 
     pub fn check_budget(bytes: f64) -> Result<()> {
@@ -97,6 +110,7 @@ impl Plan {
     ) -> Result<Self> {
         Self::check_budget(Self::footprint(net, settings, probe_size))?;
         net.layers.iter().try_for_each(|layer| layer.description.check_size())?;
+        let probe_net = padded(&on_probe_images(net, settings)?, target);
         let net = padded(net, target);
         let input_layout = match settings.net {
             Family::Mlp => InputLayout::Flat { len: net.input.pitch },
@@ -119,6 +133,7 @@ impl Plan {
         update_ops.push(update);
         let survey = planner.forward(&batch, Mode::Batches(settings.batch), Purpose::Measure, survey_ops);
 
+        planner.net = &probe_net;
         let probe = planner.input(probe_size, false, prepare_ops);
         let running = planner.forward(&probe, Mode::Running, Purpose::Measure, running_ops);
         let exact = net.has_estimates().then(|| planner.forward(&probe, Mode::Exact, Purpose::Measure, exact_ops));
@@ -142,6 +157,7 @@ impl Plan {
         let programs = programs.into();
         Ok(Self {
             net,
+            probe_net,
             buffer_sizes,
             programs,
             parameters,
@@ -156,6 +172,17 @@ impl Plan {
             watch,
         })
     }
+}
+
+fn on_probe_images(net: &Architecture, settings: &Settings) -> Result<Architecture> {
+    let more = 2 * settings.test_padding();
+    if more == 0 {
+        return Ok(net.clone());
+    }
+    ensure!(settings.net != Family::Mlp, "`test_shift`: pad makes the images larger, and an mlp takes one size only");
+    let image =
+        ImageShape { height: net.input.height + more, width: net.input.width + more, channels: net.input.channels };
+    Architecture::new(settings, image, net.classes)?.for_task(settings, net.mask_factor.is_some())
 }
 
 fn padded(net: &Architecture, Target { lanes, image_lanes, .. }: Target) -> Architecture {

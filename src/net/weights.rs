@@ -90,9 +90,8 @@ impl Layer {
         for transform in &self.description.transforms {
             shapes
                 .extend(Role::of_affine(transform.affine).map(|role| (role, vec![channels / transform.affine_span()])));
-            if transform.switched {
-                shapes.extend([Role::MeanLogits, Role::VarianceLogits].map(|role| (role, vec![transform.pools.len()])));
-            }
+            let sides = [Role::MeanLogits, Role::VarianceLogits].into_iter().zip(transform.logits);
+            shapes.extend(sides.filter(|(_, count)| *count > 0).map(|(role, count)| (role, vec![count])));
         }
         // Every layer tracks estimates, so that one which becomes BN has them.
         shapes.extend([Role::RunningMean, Role::RunningVariance].map(|role| (role, vec![channels])));
@@ -151,7 +150,7 @@ fn initial((owner, role): TensorKey, shape: &[usize], settings: &Settings) -> Ar
     let fan_in = shape[1..].iter().product::<usize>() as f32;
     ArrayD::from_shape_simple_fn(shape, || match role {
         Role::Filter if owner == Owner::Head => rng.random_range(-1.0..1.0f32) / fan_in.sqrt(),
-        Role::Filter => normal(&mut rng) * (2.0 / fan_in).sqrt(),
+        Role::Filter => normal(&mut rng) * (2.0 / fan_in).sqrt() * settings.init_scale as f32,
         Role::TargetMean => normal(&mut rng) * settings.sigma_mu as f32,
         Role::TargetStd => (normal(&mut rng) * settings.sigma_sigma as f32).exp(),
         Role::Scale | Role::GroupScale | Role::MeanLogits | Role::VarianceLogits | Role::RunningVariance => 1.0,

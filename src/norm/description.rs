@@ -23,6 +23,14 @@ pub struct Pool {
     pub source: Source,
     /// The channels that use this pool.
     pub channels: Range<usize>,
+    /// Its place among the pools of the mean, and among those of the variance, where it is one of them.
+    pub places: [Option<usize>; 2],
+}
+
+/// Each position is first standardized on its own, over its channels. No table of planes can say that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pixelwise {
+    pub centred: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,17 +47,23 @@ pub enum Affine {
 pub struct Transform {
     /// With no pools, the transform is its affine step alone.
     pub pools: Vec<Pool>,
-    /// Whether two learned softmaxes mix the pools. Otherwise each channel has one pool.
-    pub switched: bool,
+    /// How many logits mix the mean's pools, and the variance's. With none, each channel has one such pool.
+    pub logits: [usize; 2],
     pub centred: bool,
+    /// Whether training corrects its output toward the estimates, as Batch Renormalization does.
+    pub renormalized: bool,
     pub affine: Affine,
 }
 
 impl Transform {
-    pub const MOST_POOLS: usize = 3;
+    pub const MOST_POOLS: usize = 2 * super::Composition::MOST_BRANCHES;
 
     pub(super) fn new<const POOLS: usize>(pools: [Pool; POOLS]) -> Self {
-        Self { pools: pools.into(), switched: false, centred: true, affine: Affine::Channel }
+        Self { pools: pools.into(), logits: [0; 2], centred: true, renormalized: false, affine: Affine::Channel }
+    }
+
+    pub fn is_switched(&self) -> bool {
+        self.logits != [0; 2]
     }
 
     /// Channels that share one scale and shift.
@@ -81,8 +95,11 @@ pub enum Mode {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Description {
+    pub pixelwise: Option<Pixelwise>,
     pub transforms: Vec<Transform>,
     pub tracking: Tracking,
+    /// The channels that StatDiff compares: its own groups where it has just one kind, and else all.
+    pub group_size: usize,
 }
 
 impl Description {
@@ -108,31 +125,25 @@ impl Description {
         self.pools().find(|pool| !matches!(pool.source, Source::Group(_))).map(|pool| pool.channels.clone())
     }
 
-    /// The size of the layer's own groups, where its last transform has just one way to group channels.
-    pub fn group_size(&self) -> Option<usize> {
-        match self.transforms.last()?.pools[..] {
-            [Pool { source: Source::Group(size), .. }] => Some(size),
-            _ => None,
-        }
-    }
-
     pub fn switch(&self) -> Option<&Transform> {
-        self.transforms.iter().find(|transform| transform.switched)
+        self.transforms.iter().find(|transform| transform.is_switched())
     }
 
     /// How many values stand behind the smallest statistic, for planes of `pixels` values.
     /// A switch can move away from its smaller pools, so its largest counts.
     pub fn values_per_statistic(&self, batch: usize, pixels: usize) -> Option<usize> {
-        let of_transform = |transform: &Transform| {
-            let sizes =
-                transform.pools.iter().filter(|pool| !pool.channels.is_empty()).filter_map(|pool| match pool.source {
-                    Source::Group(size) => Some(size.saturating_mul(pixels)),
-                    Source::Batch(most) => Some(most.min(batch).saturating_mul(pixels)),
-                    Source::Estimates => None,
-                });
-            if transform.switched { sizes.max() } else { sizes.min() }
+        let of_moment = |(transform, moment): (&Transform, usize)| {
+            let pools =
+                transform.pools.iter().filter(|pool| !pool.channels.is_empty() && pool.places[moment].is_some());
+            let sizes = pools.filter_map(|pool| match pool.source {
+                Source::Group(size) => Some(size.saturating_mul(pixels)),
+                Source::Batch(most) => Some(most.min(batch).saturating_mul(pixels)),
+                Source::Estimates => None,
+            });
+            if transform.logits[moment] > 0 { sizes.max() } else { sizes.min() }
         };
-        self.transforms.iter().filter_map(of_transform).min()
+        let of_position = self.pixelwise.map(|_| self.group_size);
+        itertools::iproduct!(&self.transforms, 0..2).filter_map(of_moment).chain(of_position).min()
     }
 
     pub fn in_mode(&self, mode: Mode, samples: usize, track: bool) -> Self {
@@ -144,6 +155,17 @@ impl Description {
                 (Source::Batch(most), Mode::Batches(size)) => Source::Batch(most.min(size).min(samples)),
                 (Source::Estimates, _) | (_, Mode::Running) => Source::Estimates,
             };
+        }
+        for transform in adapted.transforms.iter_mut().filter(|transform| transform.renormalized) {
+            // The correction compares the batch's statistics with the estimates, which it finds as a second pool.
+            match mode {
+                Mode::Batches(_) => transform.pools.push(Pool {
+                    source: Source::Estimates,
+                    places: [None; 2],
+                    ..transform.pools[0].clone()
+                }),
+                _ => transform.renormalized = false,
+            }
         }
         if !track {
             adapted.tracking = Tracking::Off;

@@ -1,6 +1,6 @@
 //! The vocabulary of plots.
 
-use egui::Color32;
+use egui::{Color32, Rect, vec2};
 
 use crate::{experiment::Action, findings::Topic};
 
@@ -99,6 +99,12 @@ pub enum Mark {
         text: String,
         color: Color32,
     },
+    /// The name of a line that ends here, written to the right of the plot.
+    End {
+        at: Point,
+        text: String,
+        color: Color32,
+    },
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -133,11 +139,13 @@ pub struct Axis {
     pub includes: Vec<f64>,
     /// What the counted things are called, where they have names.
     pub names: Vec<String>,
+    /// Whether the figure to its left has already drawn it.
+    pub is_shared: bool,
 }
 
 impl Axis {
     pub fn new(title: impl Into<String>, scale: Scale, includes: &[f64]) -> Self {
-        Self { title: title.into(), scale, meaning: Meaning::Value, includes: includes.into(), names: Vec::new() }
+        Self { title: title.into(), scale, meaning: Meaning::Value, includes: includes.into(), ..Self::default() }
     }
 
     pub fn counting(title: &str, meaning: Meaning, count: usize) -> Self {
@@ -177,6 +185,8 @@ pub struct Card {
     pub reading: String,
     pub legend: Vec<(Swatch, String)>,
     pub figures: Vec<Figure>,
+    /// Where the first figure is drawn once for each of several runs, their names. The first so many figures are those.
+    pub facets: Vec<String>,
     pub vacancy: Option<Vacancy>,
     /// What its colours stand for, beyond its own legend. The screen says that elsewhere, and an exported picture must too.
     pub coloring: Coloring,
@@ -217,6 +227,65 @@ impl Card {
             .chain(band.map(|color| (Swatch::Fill(color), "range of the seeds".to_owned())))
             .collect();
         Self { figures, legend, ..self }
+    }
+
+    /// Puts a figure for each run, on one scale, before the others.
+    pub fn led_by(mut self, runs: Vec<(String, Figure)>) -> Self {
+        let (names, mut figures): (Vec<_>, Vec<Figure>) = runs.into_iter().unzip();
+        figures.iter_mut().skip(1).for_each(|figure| figure.y.is_shared = true);
+        self.figures.splice(..0, figures);
+        Self { facets: if names.len() > 1 { names } else { Vec::new() }, ..self }
+    }
+
+    /// Facets count as one.
+    pub fn figure_count(&self) -> usize {
+        self.figures.len() - self.facets.len().saturating_sub(1)
+    }
+
+    /// Just one figure, counted from 0, and the part of the legend that is about it.
+    pub fn only(mut self, figure: usize) -> Self {
+        let together = self.facets.len().max(1);
+        if figure == 0 {
+            self.figures.truncate(together);
+        } else {
+            self.figures = self.figures.into_iter().skip(together + figure - 1).take(1).collect();
+            self.facets.clear();
+        }
+        let marks = || self.figures.iter().flat_map(|figure| &figure.marks);
+        self.legend.retain(|(swatch, _)| match swatch {
+            Swatch::Line(key) => marks().any(
+                |mark| matches!(mark, Mark::Line { pen, .. } | Mark::Horizontal { pen, .. } if pen.dash == key.dash),
+            ),
+            Swatch::Ramp(_) => marks().any(|mark| matches!(mark, Mark::Cells(_))),
+            _ => true,
+        });
+        self
+    }
+
+    /// Where each figure goes. Facets stay in one row, whose first has room for the `axis` that they share.
+    pub fn places(&self, area: Rect, is_stacked: bool, axis: f32) -> Vec<Rect> {
+        const GAP: f32 = 8.0;
+        let cut = |area: Rect, down: bool, weights: &[f32], lead: f32| {
+            let along = if down { vec2(0.0, 1.0) } else { vec2(1.0, 0.0) };
+            let unit = (area.size().dot(along) - lead - GAP * (weights.len() - 1) as f32) / weights.iter().sum::<f32>();
+            let mut corner = area.min;
+            let next = |(index, weight): (usize, &f32)| {
+                let length = unit * weight + if index == 0 { lead } else { 0.0 };
+                let place = Rect::from_min_size(corner, area.size() * along.yx() + along * length);
+                corner += along * (length + GAP);
+                place
+            };
+            weights.iter().enumerate().map(next).collect::<Vec<_>>()
+        };
+        let facets = self.facets.len();
+        let mut weights = vec![1.0; self.figure_count().max(1)];
+        weights[0] = if is_stacked { 1.0 } else { (0.5 * facets as f32).clamp(1.0, 1.8) };
+        let mut places = cut(area, is_stacked, &weights, 0.0);
+        if facets > 0 {
+            let has_ticks = self.figures[0].y.scale != Scale::Hidden;
+            places.splice(..1, cut(places[0], false, &vec![1.0; facets], if has_ticks { axis } else { 0.45 * axis }));
+        }
+        places
     }
 
     pub fn vacant(self, reason: &str, remedy: Option<(&str, Action)>) -> Self {

@@ -2,7 +2,9 @@
 
 use itertools::Itertools;
 
-use super::{Axis, Block, Card, Coloring, Dash, Figure, Mark, Meaning, Pen, Scale, ShownRuns, Swatch, number};
+use super::{
+    Axis, Block, Card, Coloring, Dash, Figure, Mark, Meaning, Pen, Scale, ShownRuns, Swatch, number, series::labelled,
+};
 use crate::{
     experiment::{Measure, Setting},
     findings::Topic,
@@ -38,11 +40,9 @@ fn activations(shown: &ShownRuns<'_>) -> Figure {
         let layers = series.lead().probe.iter().flat_map(|probe| &probe.channels).map(size).collect_vec();
         let color = if shown.is_comparison() { series.color } else { shown.palette.text };
         let points = (1..).map(f64::from).zip(layers).map(|(layer, size)| [layer, size]).collect();
-        figure.marks.push(Mark::Line {
-            name: format!("{}: activation size", series.name),
-            points,
-            pen: Pen::new(color, 1.8),
-        });
+        let line =
+            vec![Mark::Line { name: format!("{}: activation size", series.name), points, pen: Pen::new(color, 1.8) }];
+        figure.marks.extend(if shown.is_comparison() { labelled(line, &series.name, color) } else { line });
     }
     figure
 }
@@ -59,13 +59,16 @@ pub fn percentiles(shown: &ShownRuns<'_>) -> Card {
         );
     }
     let layer = shown.choices.hovered_layer.unwrap_or(info.sites.len() as u16);
-    let mut figure = shown.time_figure(Axis::new(format!("layer {layer}"), Scale::Linear, &[0.0]), false);
+    let mut figure = shown.time_figure(Axis::new(format!("layer {layer}"), Scale::Linear, &[0.0]));
     let inner = Pen::new(shown.palette.text, 1.8);
     let outer = Pen::new(shown.palette.text, 1.3).with(Dash::Dashed);
     for (series, (metric, pen)) in
         itertools::iproduct!(shown.shown(), Metric::PERCENTILES.into_iter().zip([outer, inner, inner, outer]))
     {
-        figure.marks.extend(shown.time_line(series, Scope::Layer(layer), metric, Pen { color: series.color, ..pen }));
+        let line = shown.time_line(series, Scope::Layer(layer), metric, Pen { color: series.color, ..pen });
+        let name = if shown.is_comparison() { series.name.clone() } else { metric.label() };
+        let is_named = !shown.is_comparison() || metric == Metric::Percentile99;
+        figure.marks.extend(if is_named { labelled(line, &name, series.color) } else { line });
     }
     card.key(Swatch::Line(inner), "20th and 80th")
         .key(Swatch::Line(outer), "1st and 99th, on the first 32 probe images")
@@ -132,10 +135,10 @@ pub fn estimate_and_truth(shown: &ShownRuns<'_>, layer: u16, channel: usize) -> 
     let truth = Pen::new(palette.text, 1.8);
     let estimate = Pen::new(shown.layer_color(layer), 1.8).with(Dash::Dashed);
     let figure = |title: &str, pair: fn(&Channel) -> [f32; 2]| {
-        let mut figure = shown.time_figure(Axis::new(title, Scale::Linear, &[]), false);
+        let mut figure = shown.time_figure(Axis::new(title, Scale::Linear, &[]));
         for (index, (name, pen)) in [("truth", truth), ("estimate", estimate)].into_iter().enumerate() {
             let points = past.iter().map(|(time, channel)| [*time, f64::from(pair(channel)[index])]).collect();
-            figure.marks.push(Mark::Line { name: name.to_owned(), points, pen });
+            figure.marks.extend(labelled(vec![Mark::Line { name: name.to_owned(), points, pen }], name, pen.color));
         }
         figure
     };

@@ -2,6 +2,7 @@
 
 mod esm;
 mod figure;
+mod labels;
 mod layer;
 mod model;
 mod model_table;
@@ -10,6 +11,7 @@ mod proximity;
 mod series;
 mod shown;
 mod statdiff;
+mod summary_table;
 mod sweep;
 mod switch;
 pub mod ticks;
@@ -17,11 +19,13 @@ mod training;
 mod words;
 
 pub use figure::*;
+pub use labels::end_labels;
 pub use layer::{distributions, estimate_and_truth};
 pub use model::MODEL_PLOTS;
 pub use model_table::{model_columns, model_table};
 pub use palette::Palette;
 pub use shown::{Choices, Member, READABLE_RUNS, Series, ShownRuns};
+pub use summary_table::{summary_caption, summary_table};
 pub use sweep::{SWEEP_METRICS, Sweep};
 pub use switch::triangle;
 pub use words::{describe_change, grouped, number};

@@ -2,7 +2,7 @@
 
 use egui::Color32;
 
-use crate::norm::Kind;
+use crate::norm::{Branch, Kind};
 
 #[derive(Clone, Copy)]
 pub struct Palette {
@@ -65,6 +65,18 @@ impl Palette {
 
     pub fn norm(&self, kind: Kind) -> Color32 {
         self.pick(kind.entry().colors)
+    }
+
+    /// The more groups a mixture's GN pool has, the nearer it is to IN, in colour too.
+    pub fn branch(&self, branch: Branch) -> Color32 {
+        let color = self.norm(branch.norm().kind);
+        match branch {
+            Branch::Groups(count @ ..4) => color.lerp_to_gamma(self.text, 0.6 - 0.15 * f32::from(count)),
+            Branch::Groups(count) => {
+                color.lerp_to_gamma(self.card, (0.35 * (f32::from(count) / 4.0).log2().sqrt()).min(0.7))
+            }
+            _ => color,
+        }
     }
 
     /// For runs that no single normalizer stands for.

@@ -1,6 +1,6 @@
 //! Proximity to elimination singularities.
 
-use super::{Axis, Block, Card, Cell, Coloring, Figure, Mark, Pen, Point, Scale, ShownRuns, Swatch};
+use super::{Axis, Block, Card, Cell, Coloring, Figure, Mark, Pen, Point, Scale, Series, ShownRuns, Swatch};
 use crate::{
     findings::Topic,
     record::{Metric, Probe, is_dead},
@@ -16,20 +16,18 @@ pub fn card(shown: &ShownRuns<'_>) -> Card {
         .key(Swatch::Ramp(ramp), "fires never to always (× dead)")
         .key(shown.healthy_key(), "healthy")
         .colored_by(Coloring::RunsOrNormalizers)
-        .showing([firing_map(shown), over_time])
+        .showing([over_time])
+        .led_by(shown.for_each_run(shown.shown(), |series| firing_map(shown, series)))
 }
 
 /// Each layer is a column of its channels, stretched to the same height.
-fn firing_map(shown: &ShownRuns<'_>) -> Figure {
-    let mut figure =
-        shown.layer_figure(Axis::new(shown.title_of("channels", shown.focus()), Scale::Hidden, &[0.0, 1.0]));
+fn firing_map(shown: &ShownRuns<'_>, series: &Series<'_>) -> Figure {
+    let mut figure = shown.layer_figure(Axis::new("channels", Scale::Hidden, &[0.0, 1.0]));
     // The map is of one moment, whatever is averaged elsewhere.
     figure.x.title = "layer".to_owned();
     let mut cells = Vec::new();
     let mut dead = Vec::new();
-    for (layer, channels) in
-        (1..).map(f64::from).zip(shown.focus().lead().probe.iter().flat_map(|probe| &probe.channels))
-    {
+    for (layer, channels) in (1..).map(f64::from).zip(series.lead().probe.iter().flat_map(|probe| &probe.channels)) {
         let height = 1.0 / channels.len() as f64;
         for (index, channel) in channels.iter().enumerate() {
             let firing = if shown.choices.in_test_mode { channel.firing } else { channel.exact_firing };
@@ -41,7 +39,8 @@ fn firing_map(shown: &ShownRuns<'_>) -> Figure {
                 text: String::new(),
             };
             cells.push(Cell { block, row: index, value: Some(firing.into()) });
-            if is_dead(firing) {
+            // A cross must fit in its cell.
+            if is_dead(firing) && channels.len() <= 64 {
                 dead.push([layer, top - height / 2.0]);
             }
         }
@@ -66,8 +65,8 @@ pub fn position(shown: &ShownRuns<'_>) -> Card {
     /// The path is drawn through about this many probes.
     const PATH_POINTS: usize = 100;
     let reading = "How far channels differ in mean and scale after normalizing. BN sits at the origin.";
-    let x = Axis::new("sigma_mu", Scale::Linear, &[0.0, 0.5]);
-    let y = Axis::new("sigma_sigma", Scale::Linear, &[0.0, 0.3]);
+    let x = Axis::new(Metric::SigmaMu.label(), Scale::Linear, &[0.0, 0.5]);
+    let y = Axis::new(Metric::SigmaSigma.label(), Scale::Linear, &[0.0, 0.3]);
     let mut figure = Figure { x, y, marks: Vec::new() };
     for series in shown.shown() {
         let lead = series.lead();
@@ -85,7 +84,7 @@ pub fn position(shown: &ShownRuns<'_>) -> Card {
             name,
             points: place(probe).into_iter().collect(),
             color: series.color,
-            shape: series.entry(),
+            shape: series.index,
             filled: true,
         });
     }

@@ -11,6 +11,8 @@ use crate::{
     spelling::excerpt,
 };
 
+const MOST_FACETS: usize = 8;
+
 /// The mean, the lowest and the highest of some values.
 pub fn spread(values: impl Iterator<Item = f64>) -> Option<[f64; 3]> {
     let values = values.filter(|value| value.is_finite()).collect_vec();
@@ -43,39 +45,31 @@ fn interpolate(points: &[Point], x: f64) -> Option<f64> {
     Some(left + (right - left) * (x - left_x) / (right_x - left_x))
 }
 
-fn last_point(marks: &[Mark]) -> Option<Point> {
-    marks.iter().rev().find_map(|mark| if let Mark::Line { points, .. } = mark { points.last().copied() } else { None })
+/// The name at the end of the last of these lines.
+pub fn end_label(marks: &[Mark], text: &str, color: Color32) -> Option<Mark> {
+    let last =
+        marks.iter().rev().find_map(|mark| if let Mark::Line { points, .. } = mark { points.last() } else { None });
+    last.map(|at| Mark::End { at: *at, text: excerpt(text), color })
 }
 
-/// Names lines where they end. One that ends too close to a line already named goes without.
-fn label_ends(figure: &mut Figure, ends: Vec<(Point, String, Color32)>) {
-    let height = |y: f64| if figure.y.scale == Scale::Log { y.ln() } else { y };
-    let lines =
-        figure.marks.iter().flat_map(|mark| if let Mark::Line { points, .. } = mark { &points[..] } else { &[] });
-    let Some([_, low, high]) = spread(lines.map(|[_, y]| *y).chain(figure.y.includes.iter().copied()).map(height))
-    else {
-        return;
-    };
-    let mut taken: Vec<f64> = Vec::new();
-    let mut labels = Vec::new();
-    for (at, text, color) in ends {
-        if height(at[1]).is_finite() && taken.iter().all(|other| (other - height(at[1])).abs() > 0.11 * (high - low)) {
-            taken.push(height(at[1]));
-            labels.push(Mark::Label { at, text, color });
-        }
-    }
-    figure.marks.append(&mut labels);
+/// Lines, with their name where they end.
+pub fn labelled(mut marks: Vec<Mark>, text: &str, color: Color32) -> Vec<Mark> {
+    marks.extend(end_label(&marks, text, color));
+    marks
 }
 
 impl Series<'_> {
-    pub fn by_layer(&self, metric: Metric) -> Vec<(f64, [f64; 3])> {
-        let at = |layer: u16| {
-            let values = |probes: &[Probe]| {
-                spread(probes.iter().filter_map(|probe| probe.value(Some(layer), metric)).map(f64::from))
-            };
-            spread(self.members.iter().filter_map(|member| Some(values(member.window)?[0])))
+    pub fn at_layer(&self, layer: u16, metric: Metric) -> Option<[f64; 3]> {
+        let values = |probes: &[Probe]| {
+            spread(probes.iter().filter_map(|probe| probe.value(Some(layer), metric)).map(f64::from))
         };
-        (1..=self.lead().info.sites.len() as u16).filter_map(|layer| Some((f64::from(layer), at(layer)?))).collect()
+        spread(self.members.iter().filter_map(|member| Some(values(member.window)?[0])))
+    }
+
+    pub fn by_layer(&self, metric: Metric) -> Vec<(f64, [f64; 3])> {
+        (1..=self.lead().info.sites.len() as u16)
+            .filter_map(|layer| Some((f64::from(layer), self.at_layer(layer, metric)?)))
+            .collect()
     }
 }
 
@@ -100,7 +94,13 @@ impl ShownRuns<'_> {
             [first, .., last] => format!("layer, averaged over steps {} to {}", first.step, last.step),
             _ => "layer".to_owned(),
         };
-        Figure { x: Axis::counting(&title, Meaning::Layer, depth), y, marks: shade.into_iter().collect() }
+        let own = self.focus().lead();
+        let names = own.sites.iter().filter(|_| own.info.is_own_model).map(|site| excerpt(&site.name)).collect();
+        Figure {
+            x: Axis { names, ..Axis::counting(&title, Meaning::Layer, depth) },
+            y,
+            marks: shade.into_iter().collect(),
+        }
     }
 
     /// A line with a dot at each layer, for each run on screen. A dashed one has hollow dots.
@@ -117,7 +117,8 @@ impl ShownRuns<'_> {
             } else {
                 self.palette.muted
             };
-            marks.extend(mean_and_range(&name, &points, Pen::new(color, if filled { 1.8 } else { 1.2 }).with(dash)));
+            let line = mean_and_range(&name, &points, Pen::new(color, if filled { 1.8 } else { 1.2 }).with(dash));
+            marks.extend(if filled && self.is_comparison() { labelled(line, &series.name, color) } else { line });
             let by_color = means(&points)
                 .into_iter()
                 .map(|point| (if self.is_comparison() { color } else { self.layer_color(point[0] as u16) }, point));
@@ -126,7 +127,7 @@ impl ShownRuns<'_> {
                     name: name.clone(),
                     points: points.map(|(_, point)| point).collect(),
                     color,
-                    shape: series.entry(),
+                    shape: series.index,
                     filled,
                 });
             }
@@ -135,9 +136,9 @@ impl ShownRuns<'_> {
     }
 
     /// An empty plot over time, with a mark at each change and at the chosen moment.
-    pub fn time_figure(&self, y: Axis, label_changes: bool) -> Figure {
+    pub fn time_figure(&self, y: Axis) -> Figure {
         /// Older marks stay, but their labels would pile up.
-        const LABELLED: usize = 3;
+        const LABELLED: usize = 2;
         let now = self
             .shown()
             .flat_map(|series| &series.members)
@@ -155,7 +156,7 @@ impl ShownRuns<'_> {
         let mut marks = Vec::new();
         for (index, (images, change, series)) in changes.iter().enumerate() {
             let color = if self.is_comparison() { series.color } else { self.palette.muted };
-            let labelled = label_changes && index + LABELLED >= changes.len();
+            let labelled = index + LABELLED >= changes.len();
             let label = if labelled { describe_change(change, series.lead().history) } else { String::new() };
             marks.push(Mark::Vertical {
                 x: self.time_of_images(*images),
@@ -199,7 +200,7 @@ impl ShownRuns<'_> {
                 name: name.clone(),
                 points: stretch,
                 color: pen.color,
-                shape: series.entry(),
+                shape: series.index,
                 filled: true,
             }],
             _ => mean_and_range(&name, &stretch.into_iter().filter_map(over_seeds).collect_vec(), pen),
@@ -209,7 +210,7 @@ impl ShownRuns<'_> {
         if let (Some(Mark::Line { points, .. }), true) = (marks.last(), self.is_comparison()) {
             let points = points.last().copied().into_iter().collect();
             let filled = pen.dash == Dash::Solid;
-            marks.push(Mark::Dots { name, points, color: pen.color, shape: series.entry(), filled });
+            marks.push(Mark::Dots { name, points, color: pen.color, shape: series.index, filled });
         }
         marks
     }
@@ -225,22 +226,21 @@ impl ShownRuns<'_> {
 
     /// One run gets a line for each layer. Several get a line each.
     pub fn layers_over_time(&self, metric: Metric, mut y: Axis) -> Figure {
+        /// In a deeper network, the layers that end highest are named.
+        const NAMED_LAYERS: usize = 10;
         if self.is_comparison() {
-            y.title = self.scope_title();
-            let mut figure = self.time_figure(y, false);
-            let mut ends = Vec::new();
+            y.title = format!("{}, {}", y.title, self.scope_title());
+            let mut figure = self.time_figure(y);
             for series in self.shown() {
                 let marks = self.time_line(series, self.scope(), metric, Pen::new(series.color, 1.8));
-                ends.extend(last_point(&marks).map(|at| (at, excerpt(&series.name), series.color)));
-                figure.marks.extend(marks);
+                figure.marks.extend(labelled(marks, &series.name, series.color));
             }
-            label_ends(&mut figure, ends);
             return figure;
         }
-        let mut figure = self.time_figure(y, false);
+        let mut figure = self.time_figure(y);
         let hovered = self.choices.hovered_layer;
         let mut ends = Vec::new();
-        for layer in (1..=self.focus().lead().info.sites.len() as u16).sorted_by_key(|layer| Some(*layer) == hovered) {
+        for (layer, site) in (1..).zip(self.focus().lead().sites).sorted_by_key(|(layer, _)| Some(*layer) == hovered) {
             let (strength, width) = match hovered {
                 None => (0.8, 1.3),
                 Some(hovered) if hovered == layer => (1.0, 2.4),
@@ -248,13 +248,39 @@ impl ShownRuns<'_> {
             };
             let pen = Pen::new(self.layer_color(layer).gamma_multiply(strength), width);
             let marks = self.time_line(self.focus(), Scope::Layer(layer), metric, pen);
-            ends.extend(last_point(&marks).map(|at| (at, format!("layer {layer}"), self.layer_color(layer))));
+            ends.extend(
+                end_label(&marks, &site.name, self.layer_color(layer)).map(|end| (Some(layer) == hovered, end)),
+            );
             figure.marks.extend(marks.into_iter().flat_map(|mark| self.colored_as_it_was(mark, layer, strength)));
         }
-        // The hovered layer was drawn last, and is labelled first.
-        ends.reverse();
-        label_ends(&mut figure, ends);
+        let rank = |(is_hovered, end): &(bool, Mark)| match end {
+            Mark::End { at, .. } if !is_hovered => at[1],
+            _ => f64::INFINITY,
+        };
+        figure.marks.extend(
+            ends.into_iter().sorted_by(|a, b| rank(b).total_cmp(&rank(a))).take(NAMED_LAYERS).map(|(_, end)| end),
+        );
         figure
+    }
+
+    /// A figure for each of these runs, with its name. Of too many to read, it is the focused one's alone.
+    pub fn for_each_run<'s>(
+        &'s self,
+        runs: impl Iterator<Item = &'s Series<'s>>,
+        figure: impl Fn(&Series<'_>) -> Figure,
+    ) -> Vec<(String, Figure)> {
+        let mut runs = runs.collect_vec();
+        if runs.len() > MOST_FACETS {
+            runs = vec![runs.iter().find(|series| series.index == self.focus().index).unwrap_or(&runs[0])];
+        }
+        let named = |series: &&Series<'_>| {
+            let mut figure = figure(series);
+            if runs.len() == 1 {
+                figure.y.title = self.title_of(&figure.y.title, series);
+            }
+            (series.name.clone(), figure)
+        };
+        runs.iter().map(named).collect()
     }
 
     /// Cuts a layer's line where its normalizer was swapped, so that the past keeps its colour.
@@ -294,7 +320,7 @@ impl ShownRuns<'_> {
     /// What the colours stand for, in a picture that has no chips or list of layers beside it.
     pub fn run_keys(&self, card: &Card) -> Vec<(Swatch, String)> {
         let runs = self.shown().filter(|_| self.names_runs() && card.coloring != Coloring::Explained);
-        let runs = runs.map(|series| (Swatch::Run(series.color, series.entry()), series.name.clone()));
+        let runs = runs.map(|series| (Swatch::Run(series.color, series.index), series.name.clone()));
         let norms = self.norm_keys().into_iter().filter(|_| card.coloring == Coloring::RunsOrNormalizers);
         runs.chain(norms).collect()
     }

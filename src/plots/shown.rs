@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use egui::Color32;
 use itertools::Itertools;
 
-use super::{Palette, words::describe_runs};
+use super::{Palette, grouped, words::describe_runs};
 use crate::{
-    experiment::{Change, Settings},
+    experiment::{Change, Setting, Settings},
     norm::Norm,
     record::{Inspection, Metric, Moment, Probe, Record, RunId, RunInfo, RunRecord, Site},
 };
@@ -82,13 +82,15 @@ impl<'a> Member<'a> {
     }
 }
 
-/// One run of the experiment, with all its seeds. A sweep is stood for by one of its cells.
+/// One run of the experiment, with all its seeds. A small sweep gives one for each cell, and a large or opened one just one.
 pub struct Series<'a> {
     /// A fork goes by what sets it apart.
     pub name: String,
     pub difference: String,
     pub color: Color32,
     pub shown: bool,
+    /// Its place among the series, which picks its marker.
+    pub index: usize,
     pub members: Vec<Member<'a>>,
 }
 
@@ -117,7 +119,7 @@ impl<'a> ShownRuns<'a> {
         let members = history.runs().map(|(info, history)| Member::new(info, history, choices));
         let entries =
             members.into_group_map_by(|member| member.info.entry).into_iter().sorted_by_key(|(entry, _)| *entry);
-        let of_one_cell = |(_, members): (usize, Vec<Member<'a>>)| {
+        let of_cells = |(_, members): (usize, Vec<Member<'a>>)| {
             let with_id = |id: Option<RunId>| members.iter().find(|member| Some(member.info.id) == id);
             let focused = with_id(choices.focus)
                 .or(with_id(choices.cell.and_then(|cell| Some(history.roster.runs.get(cell)?.id))));
@@ -126,9 +128,21 @@ impl<'a> ShownRuns<'a> {
                 .unwrap_or(&members[0])
                 .info
                 .cell;
-            members.iter().filter(|member| member.info.cell == *cell).copied().collect_vec()
+            let with_cell =
+                |cell: &Vec<Setting>| members.iter().filter(|member| member.info.cell == *cell).copied().collect_vec();
+            let cells = members.iter().unique_by(|member| &member.info.group).take(READABLE_RUNS + 1).collect_vec();
+            let started = cells
+                .iter()
+                .filter(|member| member.probe.is_some())
+                .map(|member| with_cell(&member.info.cell))
+                .collect_vec();
+            if focused.is_none() && cells.len() <= READABLE_RUNS && !started.is_empty() {
+                started
+            } else {
+                vec![with_cell(cell)]
+            }
         };
-        let groups = entries.map(of_one_cell).collect_vec();
+        let groups = entries.flat_map(of_cells).collect_vec();
         let leads = groups.iter().map(|members| members[0]).collect_vec();
         let focus =
             groups.iter().position(|members| members.iter().any(|member| Some(member.info.id) == choices.focus));
@@ -137,8 +151,13 @@ impl<'a> ShownRuns<'a> {
         let mut taken = Vec::new();
         let mut spares = 0..;
         let mut series = Vec::new();
-        for (entry, (members, difference)) in groups.into_iter().zip(describe_runs(&leads)).enumerate() {
+        for (index, (members, difference)) in groups.into_iter().zip(describe_runs(&leads)).enumerate() {
             let info = members[0].info;
+            let entry = info.entry;
+            let own_name = match info.cell.is_empty() || history.roster.experiment.runs.len() > 1 {
+                true => info.group.clone(),
+                false => info.cell.iter().map(Setting::in_words).join(", "),
+            };
             let kind = info
                 .sites
                 .iter()
@@ -151,10 +170,11 @@ impl<'a> ShownRuns<'a> {
                 && difference.len() <= 40
                 && series.iter().all(|other: &Series<'_>| other.name != difference);
             series.push(Series {
-                name: if info.settings.has_fork_name() && is_telling { difference.clone() } else { info.group.clone() },
+                name: if info.settings.has_fork_name() && is_telling { difference.clone() } else { own_name },
+                index,
                 difference,
                 color: kind.map_or_else(|| palette.spare(spares.next().unwrap_or(0)), |kind| palette.norm(kind)),
-                shown: entry == focus || (entry < READABLE_RUNS) != choices.toggled.contains(&entry),
+                shown: index == focus || (entry < READABLE_RUNS) != choices.toggled.contains(&entry),
                 members,
             });
         }
@@ -188,8 +208,9 @@ impl<'a> ShownRuns<'a> {
         self.shown().nth(1).is_some()
     }
 
-    /// A metric's exact form, unless a run on screen began in a lab of format 1, which has none.
+    /// mIoU for accuracy where there are masks, and a metric's exact form unless a run on screen began in a lab of format 1, which has none.
     pub fn form_of(&self, metric: Metric) -> Metric {
+        let metric = metric.for_task(self.focus().lead().info.has_masks);
         let mut firsts = self.shown().filter_map(|series| series.lead().history.probes.first());
         if !self.choices.in_test_mode && firsts.all(|probe| probe.form_of(metric) == metric.exact()) {
             metric.exact()
@@ -207,6 +228,22 @@ impl<'a> ShownRuns<'a> {
     pub fn step(&self) -> u64 {
         let lead = self.focus().lead();
         self.choices.scrub.and(lead.probe).map_or(lead.history.now.step, |probe| probe.step)
+    }
+
+    /// What a picture says of its moment, in place of the screen's step counter.
+    pub fn moment_note(&self) -> String {
+        let probes = || self.shown().filter_map(|series| series.lead().probe);
+        let when = match (
+            probes().map(|probe| probe.step).all_equal_value(),
+            probes().map(|probe| probe.images).minmax().into_option(),
+        ) {
+            (Ok(step), _) => format!("step {}", grouped(step)),
+            (_, Some((least, most))) if least == most => format!("{} images seen", grouped(most)),
+            (_, Some((least, most))) => format!("{} to {} images seen", grouped(least), grouped(most)),
+            _ => return String::new(),
+        };
+        let seeds = self.shown().map(|series| series.members.len()).max().filter(|seeds| *seeds > 1);
+        when + &seeds.map(|seeds| format!(", {seeds} seeds")).unwrap_or_default()
     }
 
     pub fn time(&self, moment: Moment) -> f64 {

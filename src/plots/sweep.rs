@@ -5,8 +5,7 @@ use itertools::Itertools;
 use super::{
     Axis, Block, Card, Cell, Dash, Figure, Mark, Pen, Point, Scale, ShownRuns, Swatch, number,
     proximity::place,
-    series::{mean_and_range, means, spread},
-    words::describe_value,
+    series::{labelled, mean_and_range, means, spread},
 };
 use crate::{
     experiment::{self, Key, Setting},
@@ -27,6 +26,9 @@ pub const SWEEP_METRICS: &[(&str, Metric, bool)] = &[
     ("SN's weight on BN's mean", Metric::SnMeanBn, false),
     ("SN's weight on BN's variance", Metric::SnVarBn, false),
 ];
+
+/// The share of the room between two values that their bars take.
+const BARS_WIDTH: f64 = 0.76;
 
 pub struct Sweep<'a> {
     pub axes: &'a [experiment::Axis],
@@ -66,6 +68,21 @@ impl<'a> Sweep<'a> {
         self.axes.len() == 2 && self.axes.iter().all(|axis| numbers(axis).is_some())
     }
 
+    /// What one of [`SWEEP_METRICS`] is called for this task.
+    pub fn result_name(&self, metric: usize) -> String {
+        let name = SWEEP_METRICS[metric].0;
+        if self.runs[0].0.has_masks {
+            name.replace("accuracy", "mIoU").replace("test error", "1 − mIoU")
+        } else {
+            name.to_owned()
+        }
+    }
+
+    /// Values that are not numbers have no order for a line to follow, so they get bars.
+    fn has_bars(&self) -> bool {
+        numbers(&self.axes[0]).is_none()
+    }
+
     fn cell(&self, place: [usize; 2]) -> impl Iterator<Item = &(&'a RunInfo, &'a RunRecord)> {
         let is_at = move |info: &RunInfo| {
             info.cell
@@ -79,6 +96,7 @@ impl<'a> Sweep<'a> {
 
     /// The run whose cell or point is nearest to a place in the plot.
     pub fn run_at(&self, [x, y]: Point, metric: usize, as_map: bool) -> Option<RunId> {
+        let of_bar = ((x - x.round()) / BARS_WIDTH + 0.5) * self.curve_count() as f64;
         let x = x.round() as usize;
         let distance = |curve: usize| Some((curve, (self.result([x, curve], SWEEP_METRICS[metric]).0?[0] - y).abs()));
         let nearest = || {
@@ -87,7 +105,11 @@ impl<'a> Sweep<'a> {
                 .min_by(|a, b| a.1.total_cmp(&b.1))
                 .map_or(0, |(curve, _)| curve)
         };
-        let row = if as_map { y.round() as usize } else { nearest() };
+        let row = match (as_map, self.has_bars()) {
+            (true, _) => y.round() as usize,
+            (_, true) => (of_bar as usize).min(self.curve_count() - 1),
+            _ => nearest(),
+        };
         self.cell([x, row]).next().map(|(info, _)| info.id)
     }
 
@@ -117,16 +139,22 @@ impl<'a> Sweep<'a> {
     }
 
     pub fn card(&self, shown: &ShownRuns<'_>, metric: usize, as_map: bool) -> Card {
-        let plotted = SWEEP_METRICS[metric];
+        let name = self.result_name(metric);
+        let plotted = (name.as_str(), SWEEP_METRICS[metric].1, SWEEP_METRICS[metric].2);
         let is_share = plotted.1.is_share();
-        let keys = self.axes.iter().map(|axis| &axis.key).join(" and ");
+        let keys = self.axes.iter().map(|axis| axis.key.label()).join(" and ");
         let seeds = self.runs[0].0.settings.seeds;
-        let over = if seeds > 1 {
-            format!("the mean of those of its {seeds} seeds that have finished,")
-        } else {
-            "one seed".to_owned()
+        let is_done = self.runs.iter().all(|(info, _)| info.status == Status::Finished);
+        let over = match seeds {
+            1 => "one seed".to_owned(),
+            _ if is_done => format!("the mean of {seeds} seeds"),
+            _ => format!("the mean of those of its {seeds} seeds that have finished,"),
         };
-        let reading = format!("Each result is {over} at the end of training. A cross marks divergence. ");
+        let has_diverged = self.runs.iter().any(|(info, _)| info.status.trouble().is_some());
+        let reading = format!(
+            "Each result is {over} at the end of training.{}",
+            if has_diverged { " A cross marks divergence." } else { "" }
+        );
         let card = Card { title: format!("Sweep over {keys}"), reading, ..Card::default() };
         if as_map && self.axes.len() == 2 {
             self.map(card, shown, plotted, is_share)
@@ -137,13 +165,8 @@ impl<'a> Sweep<'a> {
 
     fn named_axis(&self, index: usize) -> Axis {
         let axis = &self.axes[index];
-        let names = axis
-            .values
-            .iter()
-            .map(Setting::text)
-            .map(|text| if text.is_empty() { "none".to_owned() } else { text })
-            .collect();
-        Axis::new(axis.key.name(), Scale::Named(names), &[-0.5, axis.values.len() as f64 - 0.5])
+        let names = axis.values.iter().map(Setting::value_in_words).collect();
+        Axis::new(axis.key.label(), Scale::Named(names), &[-0.5, axis.values.len() as f64 - 0.5])
     }
 
     fn curves(&self, mut card: Card, shown: &ShownRuns<'_>, plotted: (&str, Metric, bool), is_share: bool) -> Card {
@@ -157,7 +180,7 @@ impl<'a> Sweep<'a> {
         let mut diverged = Vec::new();
         for curve in 0..self.curve_count() {
             let value = self.axes.get(1).map(|axis| &axis.values[curve]);
-            let name = value.map_or(plotted.0.to_owned(), describe_value);
+            let name = value.map_or(plotted.0.to_owned(), Setting::in_words);
             let norm = if let Some(Setting::Norm(norms)) = value { norms.iter().exactly_one().ok() } else { None };
             let kind = norm.map(|norm| norm.kind).filter(|kind| !taken.contains(kind));
             let color = kind.map_or(shown.palette.spare(curve - taken.len()), |kind| shown.palette.norm(kind));
@@ -168,7 +191,13 @@ impl<'a> Sweep<'a> {
             diverged.extend(
                 results.iter().filter(|(_, (_, failures))| *failures > 0).map(|(x, _)| (*x, color, name.clone())),
             );
-            figure.marks.extend(mean_and_range(&name, &points, Pen::new(color, 2.2)));
+            if self.has_bars() {
+                figure.marks.extend(self.bars(shown, curve, &name, color, &points, is_share));
+                card = if value.is_some() { card.key(Swatch::Fill(color), name) } else { card };
+                continue;
+            }
+            let line = mean_and_range(&name, &points, Pen::new(color, 2.2));
+            figure.marks.extend(if value.is_some() { labelled(line, &name, color) } else { line });
             figure.marks.push(Mark::Dots {
                 name: name.clone(),
                 points: means(&points),
@@ -186,7 +215,49 @@ impl<'a> Sweep<'a> {
             });
         }
         figure.marks.extend(self.mark_open(shown, |place| Some(self.result(place, plotted).0?[0])));
+        if self.has_bars() && self.runs[0].0.settings.seeds > 1 {
+            card = card.key(Swatch::Line(Pen::new(shown.palette.text, 1.4)), "range of the seeds");
+        }
         card.showing([figure])
+    }
+
+    /// One curve's results as bars, each with the range of its seeds and its number.
+    fn bars(
+        &self,
+        shown: &ShownRuns<'_>,
+        curve: usize,
+        name: &str,
+        color: egui::Color32,
+        points: &[(f64, [f64; 3])],
+        is_share: bool,
+    ) -> Vec<Mark> {
+        let width = BARS_WIDTH / self.curve_count() as f64;
+        let mut marks = Vec::new();
+        for (place, [mean, low, high]) in points.iter().copied() {
+            let x = place - BARS_WIDTH / 2.0 + (curve as f64 + 0.5) * width;
+            let value = &self.axes[0].values[place as usize];
+            let color = match value {
+                Setting::Norm(norms) if self.axes.len() == 1 && norms.len() == 1 => shown.palette.norm(norms[0].kind),
+                _ if self.axes.len() == 1 => shown.palette.accent,
+                _ => color,
+            };
+            let text = format!("{}: {name}", value.in_words());
+            marks.push(Mark::Bars(vec![Block {
+                x: [x - 0.46 * width, x + 0.46 * width],
+                y: [0.0, mean],
+                color,
+                text,
+            }]));
+            let pen = Pen::new(shown.palette.text, 1.4);
+            marks.extend((low < high).then(|| Mark::Line {
+                name: "range of seeds".to_owned(),
+                points: vec![[x, low], [x, high]],
+                pen,
+            }));
+            let text = if is_share { format!("{:.0}%", 100.0 * mean) } else { number(mean) };
+            marks.push(Mark::Label { at: [x, high], text, color: shown.palette.text });
+        }
+        marks
     }
 
     fn map(&self, mut card: Card, shown: &ShownRuns<'_>, plotted: (&str, Metric, bool), is_share: bool) -> Card {
@@ -228,7 +299,7 @@ impl<'a> Sweep<'a> {
                 name: series.name.clone(),
                 points: vec![at],
                 color: series.color,
-                shape: series.entry(),
+                shape: series.index,
                 filled: true,
             });
             figure.marks.push(Mark::Label { at, text: series.name.clone(), color: series.color });

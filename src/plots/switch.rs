@@ -1,10 +1,12 @@
 //! Switchable Normalization's weights.
 
-use super::{Axis, Block, Card, Coloring, Dash, Figure, Mark, Pen, Scale, Series, ShownRuns, Swatch};
+use itertools::Itertools;
+
+use super::{Axis, Block, Card, Coloring, Dash, Figure, Mark, Pen, Scale, Series, ShownRuns, Swatch, series::labelled};
 use crate::{
     findings::{Topic, everywhere},
-    norm::Kind,
-    record::{Metric, Probe, Scope},
+    norm::{Branch, Kind},
+    record::{Metric, Probe, Scope, Site},
 };
 
 /// In the order of [`Metric::SWITCH`].
@@ -12,84 +14,99 @@ const BRANCHES: [Kind; 3] = [Kind::Instance, Kind::Layer, Kind::Batch];
 const MOMENTS: [(&str, Dash); 2] = [("mean", Dash::Solid), ("variance", Dash::Dashed)];
 
 pub fn card(shown: &ShownRuns<'_>) -> Card {
-    let reading = "The mix of IN, LN and BN that each SN layer has learned. All start at a third.";
+    let reading =
+        "The mix of pools that each layer has learned: for the mean on the left, and the variance on the right.";
     let mut card = Card::new(Topic::Switch, "SN switch weights", "Luo et al.", reading);
-    if !shown.any_layer_has(Metric::SnMeanIn) {
+    let switched = || shown.shown().filter(|series| series.lead().sites.iter().any(|site| site.norm.has_switch()));
+    if switched().next().is_none() {
         let kind = if shown.focus().lead().info.settings.batch == 1 { Kind::SwitchMicro } else { Kind::Switch };
         return card.vacant(
             "No layer uses Switchable Normalization.",
             Some(("Use SN in every layer", everywhere(kind.into()))),
         );
     }
-    for kind in BRANCHES {
-        card = card.key(Swatch::Fill(shown.palette.norm(kind)), kind.entry().label);
+    let sites =
+        || switched().flat_map(|series| (1..).zip(series.lead().sites)).filter(|(_, site)| site.norm.has_switch());
+    for branch in sites().flat_map(|(_, site)| [0, 1].map(|moment| site.norm.mixture(moment))).flatten().unique() {
+        card = card.key(Swatch::Fill(shown.palette.branch(branch)), branch.norm().label());
     }
+    // Only the stretch of layers that has a switch, so that a few bars are not lost in a deep network.
+    let stretch =
+        sites().flat_map(|(layer, _): (u16, _)| [-0.5, 0.5].map(|edge| f64::from(layer) + edge)).collect_vec();
     let pen = Pen::new(shown.palette.muted, 1.5);
-    card.key(Swatch::Line(pen), "mean (left bar)")
-        .key(Swatch::Line(pen.with(Dash::Dashed)), "variance (right bar)")
-        .colored_by(Coloring::Runs)
-        .showing([by_layer(shown), over_time(shown)])
+    card.key(Swatch::Line(pen), "mean")
+        .key(Swatch::Line(pen.with(Dash::Dashed)), "variance")
+        .colored_by(Coloring::Explained)
+        .showing([over_time(shown, switched())])
+        .led_by(shown.for_each_run(switched(), |series| by_layer(shown, series, &stretch)))
 }
 
-fn by_layer(shown: &ShownRuns<'_>) -> Figure {
-    let has_switch = |series: &&Series<'_>| !series.by_layer(Metric::SnMeanIn).is_empty();
-    let series = [shown.focus()].into_iter().chain(shown.shown()).find(has_switch).unwrap_or(shown.focus());
-
-    let mut figure = shown.layer_figure(Axis::new(shown.title_of("weights", series), Scale::Percent, &[0.0, 1.0]));
-    // Only the stretch of layers that has a switch, so that a few bars are not lost in a deep network.
-    figure.x.includes =
-        series.by_layer(Metric::SnMeanIn).iter().flat_map(|(layer, _)| [layer - 0.5, layer + 0.5]).collect();
+fn by_layer(shown: &ShownRuns<'_>, series: &Series<'_>, stretch: &[f64]) -> Figure {
+    let mut figure = shown.layer_figure(Axis::new("weights", Scale::Percent, &[0.0, 1.0]));
+    figure.x.includes = stretch.into();
     let mut bars = Vec::new();
-    for ((metrics, (moment, _)), (left, strength)) in
-        Metric::SWITCH.into_iter().zip(MOMENTS).zip([(-0.42, 1.0), (0.02, 0.62)])
+    for ((layer, site), (moment, (left, strength))) in
+        itertools::iproduct!((1..).zip(series.lead().sites), [(-0.42, 1.0), (0.02, 0.62)].into_iter().enumerate())
     {
-        let mut tops = vec![0.0; series.lead().info.sites.len() + 1];
-        // BN goes at the bottom, where its share is easiest to compare.
-        for (metric, kind) in metrics.into_iter().zip(BRANCHES).rev() {
-            for (layer, [weight, ..]) in series.by_layer(metric) {
-                let top = &mut tops[layer as usize];
-                let text = format!("layer {layer}, {moment}: {} {:.0}%", kind.entry().label, 100.0 * weight);
-                let color = shown.palette.card.lerp_to_gamma(shown.palette.norm(kind), strength);
-                bars.push(Block { x: [layer + left, layer + left + 0.4], y: [*top, *top + weight], color, text });
-                *top += weight;
-            }
+        let x = f64::from(layer) + left;
+        let mut top = 0.0;
+        // The largest pool goes at the bottom, where its share is easiest to compare.
+        for (branch, metric) in site.mixture(moment).into_iter().rev() {
+            let Some([weight, ..]) = series.at_layer(layer, metric) else { continue };
+            let text =
+                format!("layer {layer}, {}: {} {:.0}%", MOMENTS[moment].0, branch.norm().label(), 100.0 * weight);
+            let color = shown.palette.card.lerp_to_gamma(shown.palette.branch(branch), strength);
+            bars.push(Block { x: [x, x + 0.4], y: [top, top + weight], color, text });
+            top += weight;
         }
     }
     figure.marks.push(Mark::Bars(bars));
     figure
 }
 
-fn over_time(shown: &ShownRuns<'_>) -> Figure {
-    let hovers_switch = shown.choices.hovered_layer.is_some_and(|layer| {
-        shown
-            .shown()
-            .any(|series| series.lead().probe.is_some_and(|probe| probe.value(Some(layer), Metric::SnMeanIn).is_some()))
-    });
-    let (scope, whose) = if hovers_switch {
-        (shown.scope(), shown.scope_title())
-    } else {
-        (Scope::Overall, "mean of layers".to_owned())
-    };
-    let title = if shown.is_comparison() { format!("BN, {whose}") } else { whose };
-    let mut figure = shown.time_figure(Axis::new(title, Scale::Percent, &[0.2, 0.5]), false);
-    figure.marks.push(Mark::Horizontal {
-        y: 1.0 / 3.0,
-        pen: Pen::new(shown.palette.muted, 1.0).with(Dash::Dotted),
-        label: String::new(),
-    });
-    for (series, (metrics, (_, dash))) in itertools::iproduct!(shown.shown(), Metric::SWITCH.into_iter().zip(MOMENTS)) {
-        for (metric, kind) in
-            metrics.into_iter().zip(BRANCHES).filter(|(_, kind)| !shown.is_comparison() || *kind == Kind::Batch)
-        {
-            let color = if shown.is_comparison() { series.color } else { shown.palette.norm(kind) };
-            figure.marks.extend(shown.time_line(
-                series,
-                scope,
-                metric,
-                Pen::new(color, if dash == Dash::Solid { 1.8 } else { 1.3 }).with(dash),
-            ));
+/// One run gets a line for each pool. Several get one for their largest pool.
+fn over_time<'a>(shown: &ShownRuns<'_>, runs: impl Iterator<Item = &'a Series<'a>>) -> Figure {
+    let mut marks = Vec::new();
+    let mut title = String::new();
+    for series in runs {
+        let sites = series.lead().sites;
+        let hovered = shown
+            .choices
+            .hovered_layer
+            .and_then(|layer| sites.get(usize::from(layer) - 1))
+            .filter(|site| site.norm.has_switch());
+        let Some(site): Option<&Site> = hovered.or(sites.iter().find(|site| site.norm.has_switch())) else { continue };
+        let (scope, whose) = if hovered.is_some() {
+            (shown.scope(), shown.scope_title())
+        } else {
+            (Scope::Overall, "mean of layers".to_owned())
+        };
+        title = format!("weights, {whose}");
+        for (moment, (_, dash)) in MOMENTS.into_iter().enumerate() {
+            let pools: Vec<(Branch, Metric)> = site.mixture(moment);
+            for (branch, metric) in pools.into_iter().rev().take(if shown.is_comparison() { 1 } else { usize::MAX }) {
+                let mut name = branch.norm().label();
+                let mut color = shown.palette.branch(branch);
+                if shown.is_comparison() {
+                    title = format!("weight on {name}, {whose}");
+                    (name, color) = (series.name.clone(), series.color);
+                }
+                let line = shown.time_line(
+                    series,
+                    scope,
+                    metric,
+                    Pen::new(color, if moment == 0 { 1.8 } else { 1.3 }).with(dash),
+                );
+                marks.extend(if moment == 0 || site.mixture(0).is_empty() {
+                    labelled(line, &name, color)
+                } else {
+                    line
+                });
+            }
         }
     }
+    let mut figure = shown.time_figure(Axis::new(title, Scale::Percent, &[0.2, 0.5]));
+    figure.marks.append(&mut marks);
     figure
 }
 

@@ -4,12 +4,12 @@ use itertools::Itertools;
 
 use super::{
     Axis, Block, Card, Coloring, Dash, Figure, Mark, Pen, Scale, Series, ShownRuns, Swatch, grouped, number,
-    series::spread,
+    series::{labelled, spread},
 };
 use crate::{
     experiment::Split,
     findings::Topic,
-    record::{Metric, Scope},
+    record::{Metric, RunInfo, Scope},
 };
 
 /// With more runs than this, the legend gives only the focused one's accuracy.
@@ -25,17 +25,18 @@ fn now(series: &Series<'_>, metric: Metric) -> Option<f64> {
 }
 
 pub fn loss(shown: &ShownRuns<'_>) -> Card {
-    let mut figure = shown.time_figure(Axis::new("loss", Scale::Log, &[]), true);
+    let mut figure = shown.time_figure(Axis::new("loss", Scale::Log, &[]));
     for (metric, strength, width) in [(Metric::TrainLoss, 0.3, 1.0), (Metric::TestLoss, 1.0, 1.8)] {
-        let line = |series| {
-            shown.time_line(
-                series,
-                Scope::Overall,
-                metric,
-                Pen::new(color_of(shown, series).gamma_multiply(strength), width),
-            )
-        };
-        figure.marks.extend(shown.shown().flat_map(line));
+        for series in shown.shown() {
+            let color = color_of(shown, series);
+            let line = shown.time_line(series, Scope::Overall, metric, Pen::new(color.gamma_multiply(strength), width));
+            figure.marks.extend(match (shown.is_comparison(), metric) {
+                (false, Metric::TrainLoss) => labelled(line, "training", shown.palette.muted),
+                (false, _) => labelled(line, "test", color),
+                (true, Metric::TrainLoss) if now(series, Metric::TestLoss).is_some() => line,
+                (true, _) => labelled(line, &series.name, color),
+            });
+        }
     }
     let text = shown.palette.text;
     let test = now(shown.focus(), Metric::TestLoss).filter(|_| !shown.is_comparison()).map(number).unwrap_or_default();
@@ -48,38 +49,40 @@ pub fn loss(shown: &ShownRuns<'_>) -> Card {
 
 pub fn accuracy(shown: &ShownRuns<'_>) -> Card {
     let lead = shown.focus().lead();
-    let mut figure = shown.time_figure(Axis::new("accuracy", Scale::Percent, &[0.0, 1.0]), false);
-    let chance = 1.0 / lead.info.classes as f64;
-    figure.marks.push(Mark::Horizontal {
-        y: chance,
-        pen: Pen::new(shown.palette.muted, 1.0).with(Dash::Dotted),
-        label: "chance".to_owned(),
-    });
+    let score = score_name(lead.info);
+    let [running, with_exact] = [Metric::TestAccuracy, Metric::TestAccuracyExact].map(|metric| shown.form_of(metric));
+    let mut figure = shown.time_figure(Axis::new(score, Scale::Percent, &[0.0, 1.0]));
     let exact = Pen::new(shown.palette.muted, 1.2).with(Dash::Dashed);
     for series in shown.shown() {
+        let color = color_of(shown, series);
+        let line = shown.time_line(series, Scope::Overall, running, Pen::new(color, 1.8));
+        figure.marks.extend(labelled(line, if shown.is_comparison() { &series.name } else { "test" }, color));
         if !shown.is_comparison() {
-            figure.marks.extend(shown.time_line(series, Scope::Overall, Metric::TestAccuracyExact, exact));
+            figure.marks.extend(labelled(
+                shown.time_line(series, Scope::Overall, with_exact, exact),
+                "exact",
+                exact.color,
+            ));
         }
-        figure.marks.extend(shown.time_line(
-            series,
-            Scope::Overall,
-            Metric::TestAccuracy,
-            Pen::new(color_of(shown, series), 1.8),
-        ));
     }
+    figure.marks.extend(lead.info.chance().map(|chance| Mark::Horizontal {
+        y: chance.into(),
+        pen: Pen::new(shown.palette.muted, 1.0).with(Dash::Dotted),
+        label: "chance".to_owned(),
+    }));
     let sizes = shown.shown().filter_map(|series| series.lead().probe).map(|probe| probe.probe_size).sorted().dedup();
     let sizes = sizes.map(|size| grouped(size as u64)).join(" or ");
     let split = if lead.settings.probe_on == Split::Train { "training" } else { "test" };
-    let title = if sizes.is_empty() { "Accuracy".to_owned() } else { format!("Accuracy on {sizes} {split} images") };
+    let title = title_name(lead.info).to_owned()
+        + &if sizes.is_empty() { sizes } else { format!(" on {sizes} {split} images") };
     let coloring = if shown.shown().count() > LISTED_RUNS { Coloring::Runs } else { Coloring::Explained };
     let mut card = Card { title, coloring, ..Card::default() };
-    let is_listed =
-        |series: &&Series<'_>| shown.shown().count() <= LISTED_RUNS || series.entry() == shown.focus().entry();
+    let is_listed = |series: &&Series<'_>| shown.shown().count() <= LISTED_RUNS || series.index == shown.focus().index;
     for series in shown.shown().filter(is_listed) {
-        let share = now(series, Metric::TestAccuracy).map(|share| format!("{:.1}%", 100.0 * share)).unwrap_or_default();
+        let share = now(series, running).map(|share| format!("{:.1}%", 100.0 * share)).unwrap_or_default();
         let name = if shown.names_runs() { format!("{}:", series.name) } else { "test".to_owned() };
         let swatch = if shown.is_comparison() {
-            Swatch::Run(series.color, series.entry())
+            Swatch::Run(series.color, series.index)
         } else {
             Swatch::Line(Pen::new(shown.palette.text, 1.8))
         };
@@ -93,6 +96,14 @@ pub fn accuracy(shown: &ShownRuns<'_>) -> Card {
     if shown.is_comparison() { card } else { card.key(Swatch::Line(exact), "with exact statistics") }.showing([figure])
 }
 
+fn score_name(info: &RunInfo) -> &'static str {
+    if info.has_masks { "mIoU" } else { "accuracy" }
+}
+
+fn title_name(info: &RunInfo) -> &'static str {
+    if info.has_masks { "mIoU" } else { "Accuracy" }
+}
+
 const SOURCES: [(Metric, &str, &str); 4] = [
     (Metric::TestAccuracy, "running", "running estimates"),
     (Metric::TestAccuracyBatch, "batch", "each batch's"),
@@ -102,19 +113,21 @@ const SOURCES: [(Metric, &str, &str); 4] = [
 
 pub fn statistics(shown: &ShownRuns<'_>) -> Card {
     let reading = "The same weights with different statistics. A gap is the estimates' fault, not the weights'.";
-    let mut card = Card::new(Topic::Statistics, "Accuracy by source of statistics", "", reading);
     let series = shown.focus();
-    let axis = || Axis::new(shown.title_of("accuracy", shown.focus()), Scale::Percent, &[0.0, 1.0]);
-    let mut over_time = shown.time_figure(axis(), false);
+    let info = series.lead().info;
+    let mut card = Card::new(Topic::Statistics, &format!("{} by source of statistics", title_name(info)), "", reading);
+    let axis = || Axis::new(shown.title_of(score_name(info), series), Scale::Percent, &[0.0, 1.0]);
+    let mut over_time = shown.time_figure(axis());
     let mut bars = Vec::new();
     let mut names = Vec::new();
     let mut labels = Vec::new();
     for (index, (metric, short, long)) in SOURCES.into_iter().enumerate() {
+        let metric = shown.form_of(metric);
         let Some(share) = now(series, metric) else { continue };
         let color = shown.palette.spare(index);
         let x = names.len() as f64;
         let pen = Pen::new(color, 1.8).with([Dash::Solid, Dash::Solid, Dash::Dashed, Dash::Dotted][index]);
-        over_time.marks.extend(shown.time_line(series, Scope::Overall, metric, pen));
+        over_time.marks.extend(labelled(shown.time_line(series, Scope::Overall, metric, pen), short, color));
         bars.push(Block {
             x: [x - 0.33, x + 0.33],
             y: [0.0, share],

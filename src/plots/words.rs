@@ -23,12 +23,14 @@ pub fn number(value: f64) -> String {
 /// How one list of layers' normalizers departs from another, if it does.
 fn describe_norms(from: &[Norm], to: &[Norm]) -> Option<String> {
     let changed = to.iter().enumerate().filter(|(index, norm)| from.get(*index) != Some(norm)).collect_vec();
-    let labels = |norms: &mut dyn Iterator<Item = &Norm>| norms.unique().map(|norm| norm.label()).join(", ");
+    let counts = changed.iter().counts_by(|(_, norm)| *norm);
+    let in_layers =
+        |norm: &Norm| format!("{} in {} layer{}", norm.label(), counts[norm], if counts[norm] > 1 { "s" } else { "" });
     Some(match changed[..] {
         [] => return None,
         _ if to.iter().all_equal() => format!("all {}", to[0].label()),
         [(index, norm)] => format!("{} in layer {}", norm.label(), index + 1),
-        _ => format!("{} in {} layers", labels(&mut changed.iter().map(|(_, norm)| *norm)), changed.len()),
+        _ => changed.iter().map(|(_, norm)| *norm).unique().map(in_layers).join(", "),
     })
 }
 
@@ -43,12 +45,7 @@ pub fn describe_change(change: &Change, history: &RunRecord) -> String {
         .zip(around.last())
         .and_then(|(before, after)| describe_norms(&norms_of(before), &norms_of(after)));
     let others = values.iter().filter(|value| norms.is_none() || !value.key().places_normalizers());
-    norms.iter().cloned().chain(others.map(describe_value)).join(", ")
-}
-
-pub(super) fn describe_value(value: &Setting) -> String {
-    let text = value.text();
-    format!("{} {}", value.key().label(), if text.is_empty() { "off" } else { &text })
+    norms.iter().cloned().chain(others.map(Setting::in_words)).join(", ")
 }
 
 /// What sets each run apart from the others.
@@ -59,7 +56,14 @@ pub(super) fn describe_runs(all: &[Member<'_>]) -> Vec<String> {
     let is_left_out = |key: Key| {
         matches!(
             key,
-            Key::Name | Key::UnchangedCopyOf | Key::Sweep | Key::Norm | Key::ProbeEvery | Key::ProbeAt | Key::Measure
+            Key::Name
+                | Key::UnchangedCopyOf
+                | Key::Baseline
+                | Key::Sweep
+                | Key::Norm
+                | Key::ProbeEvery
+                | Key::ProbeAt
+                | Key::Measure
         ) || is_swept(key)
             || (key.places_normalizers() && norms_differ)
     };
@@ -71,7 +75,7 @@ pub(super) fn describe_runs(all: &[Member<'_>]) -> Vec<String> {
     let describe = |run: &Member<'_>| {
         let own = || run.norms().iter().unique().map(|norm| norm.label()).join(", ");
         let norms = norms_differ.then(|| describe_norms(&first, &run.norms()).unwrap_or_else(own));
-        let keys = varied.iter().map(|key| describe_value(&run.settings.get(*key)));
+        let keys = varied.iter().map(|key| run.settings.get(*key).in_words());
         let recalibrated = (recalibrations(run) > fewest).then(|| "recalibrated".to_owned());
         norms.into_iter().chain(keys).chain(recalibrated).join(", ")
     };

@@ -49,10 +49,22 @@ pub struct Inspection {
 pub struct Flow {
     pub image: usize,
     pub images: usize,
-    pub label: usize,
     /// Standardized, with the test shift, and channels last.
     pub picture: (ImageShape, Vec<f32>),
     /// For each site, its first few channels after the ReLU, one after another.
     pub maps: Vec<(ImageShape, Vec<f32>)>,
-    pub probabilities: Vec<f32>,
+    pub answer: Answer,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Answer {
+    Class {
+        label: usize,
+        probabilities: Vec<f32>,
+    },
+    /// A class for each of the picture's pixels.
+    Mask {
+        truth: Vec<u8>,
+        predicted: Vec<u8>,
+    },
 }

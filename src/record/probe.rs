@@ -55,8 +55,10 @@ impl Probe {
         own.find(|reading| reading.metric == metric).map(|reading| reading.value)
     }
 
-    /// A metric's exact form, unless this probe is from a lab of format 1, which has none.
+    /// The form of a metric that readers are shown: mIoU for accuracy where there are masks, and the exact form
+    /// unless this probe is from a lab of format 1, which has none.
     pub fn form_of(&self, metric: Metric) -> Metric {
+        let metric = metric.for_task(self.value(None, Metric::TestMiou).is_some());
         if self.value(Some(1), Metric::ProximityExact).is_some() { metric.exact() } else { metric }
     }
 

@@ -68,12 +68,23 @@ pub struct RunInfo {
     /// Present once it is in trouble.
     pub last_good: Option<LastGood>,
     pub last_step: Option<u64>,
+    /// Whether it is the user's own model, trained elsewhere. Its data and most of its settings are then unknown.
+    pub is_own_model: bool,
     pub image: ImageShape,
     pub classes: usize,
+    pub has_masks: bool,
+    pub train_images: usize,
     /// Each input channel's mean and deviation, on the scale that an exported model takes.
     pub input_moments: Vec<[f32; 2]>,
     /// The training images' lowest and highest value on that scale.
     pub input_range: [f32; 2],
+}
+
+impl RunInfo {
+    /// The accuracy of guessing, where that is known.
+    pub fn chance(&self) -> Option<f32> {
+        (!self.has_masks && !self.is_own_model).then(|| 1.0 / self.classes as f32)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

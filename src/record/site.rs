@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::norm::{Description, Norm};
+use super::Metric;
+use crate::norm::{Branch, Description, Norm};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Site {
@@ -23,6 +24,8 @@ pub struct Geometry {
     pub is_dense: bool,
     /// The site, counted from 1, whose output is added to this one's, perhaps through a projection.
     pub skip_from: Option<u16>,
+    /// The site whose output is joined to this one's enlarged input.
+    pub joins: Option<u16>,
     pub follows_dropout: bool,
 }
 
@@ -33,6 +36,19 @@ impl Site {
 
     pub fn uses_estimates(&self) -> bool {
         self.description().estimated_channels().is_some()
+    }
+
+    /// The pools that its switch mixes for the mean (0) or the variance (1), each with the metric of its weight.
+    pub fn mixture(&self, moment: usize) -> Vec<(Branch, Metric)> {
+        let [instance, layer, batch] = Metric::SWITCH[moment];
+        let mut of_groups = Metric::SWITCH_GROUPS[moment].into_iter();
+        let named = |branch| match branch {
+            Branch::Instance => Some((branch, instance)),
+            Branch::Layer => Some((branch, layer)),
+            Branch::Batch => Some((branch, batch)),
+            Branch::Groups(_) => Some((branch, of_groups.next()?)),
+        };
+        self.norm.mixture(moment).into_iter().filter_map(named).collect()
     }
 
     pub fn pixels(&self) -> Option<usize> {

@@ -100,7 +100,7 @@ impl ChannelStatistics {
             (Metric::SigmaMu, self.normalized.mean.std(0.0)),
             (Metric::SigmaSigma, self.normalized.floored(eps).ln().std(0.0)),
         ];
-        let group_size = description.group_size().unwrap_or(site.channels);
+        let group_size = description.group_size;
         if group_size > 1 {
             metrics.push((Metric::StatDiff, self.normalized.statdiff(group_size, eps)));
             metrics.push((Metric::StatDiffInput, self.input.statdiff(group_size, eps)));
@@ -118,8 +118,10 @@ impl ChannelStatistics {
         metrics.push((Metric::DeadFractionExact, dead_share(&self.exact_firing)));
         metrics
             .extend((group_size > 1).then(|| (Metric::StatDiffExact, self.exact_normalized.statdiff(group_size, eps))));
-        for (names, weights) in Metric::SWITCH.into_iter().zip(&self.switch) {
-            metrics.extend(names.into_iter().zip(weights.iter().copied().map(f64::from)));
+        for (moment, weights) in self.switch.iter().enumerate() {
+            metrics.extend(
+                site.mixture(moment).into_iter().map(|(_, metric)| metric).zip(weights.iter().copied().map(f64::from)),
+            );
         }
         metrics
     }

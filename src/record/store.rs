@@ -40,6 +40,12 @@ pub enum Update {
         losses: Vec<f32>,
         images_per_step: u64,
     },
+    /// The losses that another program has logged, up to this moment.
+    Logged {
+        run: RunId,
+        losses: Vec<(Moment, f32)>,
+        now: Moment,
+    },
     Probed {
         run: RunId,
         probe: Probe,
@@ -186,13 +192,20 @@ impl RunRecord {
             Self { now: to, ..Self::from_rows(losses, old.probes.into_iter().take_while(|probe| probe.turn < probes)) };
     }
 
-    fn rows<'a>(&'a self, run: &'a str) -> impl Iterator<Item = Row<'a>> {
-        let losses = self.losses.iter().map(move |(moment, loss)| Row {
-            run,
-            step: moment.step,
-            layer: None,
-            metric: Metric::TrainLoss.name(),
-            value: *loss,
+    fn rows<'a>(&'a self, info: &'a RunInfo) -> impl Iterator<Item = Row<'a>> {
+        let run = &info.name;
+        let mut changes = info.log.taken().peekable();
+        let mut settings = info.log.settings_after(0);
+        let losses = self.losses.iter().flat_map(move |(Moment { step, images }, loss)| {
+            while let Some(change) = changes.next_if(|change| change.step < *step) {
+                settings = settings.with(change.action.values());
+            }
+            let before = images.saturating_sub(settings.images_per_step());
+            let rate = settings.for_data(info.train_images).learning_rate(step.saturating_sub(1), before);
+            [(Metric::TrainLoss, *loss)]
+                .into_iter()
+                .chain((!info.is_own_model).then_some((Metric::Lr, rate as f32)))
+                .map(move |(metric, value)| Row { run, step: *step, layer: None, metric: metric.name(), value })
         });
         let readings = self.recorded_probes().flat_map(move |probe| probe.rows(run));
         losses.merge_by(readings, |loss, reading| loss.step <= reading.step)
@@ -266,6 +279,10 @@ impl Record {
                     );
                 }
             }),
+            Update::Logged { run, losses, now } => self.extend(run, |history| {
+                losses.into_iter().for_each(|(moment, loss)| history.add_step(moment, loss));
+                history.now = now;
+            }),
             Update::Probed { run, probe } => self.extend(run, |history| history.add_probe(probe)),
             Update::Restored { run, losses, probes } => _ = self.runs.insert(run, RunRecord::from_rows(losses, probes)),
             Update::Flowed { run, flow } => self.runs.entry(run).or_default().flow = Some(flow),
@@ -314,6 +331,6 @@ impl Record {
 
     /// Everything recorded so far, run by run and in order of step.
     pub fn rows(&self) -> impl Iterator<Item = Row<'_>> {
-        self.runs().flat_map(|(info, history)| history.rows(&info.name))
+        self.runs().flat_map(|(info, history)| history.rows(info))
     }
 }

@@ -11,16 +11,15 @@ use super::{
     network, notices, pages, runs, settings, theme, toolbar,
 };
 use crate::{
-    client::Client,
-    experiment::Key,
+    client::{Client, UserAction},
+    experiment::{Key, Value},
     plots::ShownRuns,
-    view::{self, Control, TextSize, Theme},
+    view::{self, Control, Theme},
 };
 
 /// Below this width, the list of layers folds away above the plots.
 pub const NARROW: f32 = 820.0;
 const SIDE_WIDTH: f32 = 252.0;
-const LARGE_TEXT: f32 = 1.35;
 
 pub struct App {
     memory: Memory,
@@ -55,6 +54,7 @@ impl App {
                     memory: &mut self.memory,
                     actions: &mut actions,
                     hovered_layer: None,
+                    is_picture: false,
                 };
                 lay_out(ui, &mut frame);
                 notices::floating(ui, &mut frame);
@@ -65,7 +65,7 @@ impl App {
         if has_changed {
             client.view = view;
             client.settle();
-            actions.into_iter().for_each(|action| client.handle(action));
+            actions.into_iter().for_each(|action| handle(client, action));
             ui.ctx().request_repaint();
         }
         has_changed
@@ -79,11 +79,19 @@ impl App {
             Theme::Dark => ThemePreference::Dark,
         });
         // Only on a change, which leaves the desktop's own zoom keys working.
-        let zoom = self.magnification * if presentation.text_size == TextSize::Large { LARGE_TEXT } else { 1.0 };
+        let zoom = self.magnification * presentation.text_size.zoom();
         if std::mem::replace(&mut self.zoom, zoom) != zoom {
             context.set_zoom_factor(zoom);
         }
     }
+}
+
+/// The client cannot draw, so a picture is made here.
+fn handle(client: &mut Client, action: UserAction) {
+    let UserAction::SavePicture(plot, format) = action else { return client.handle(action) };
+    let name = format!("{}.{}", plot.file_stem(), format.show());
+    let saved = super::picture(client, plot).and_then(|svg| client.host.save_picture(&name, &svg, format));
+    client.report(saved);
 }
 
 fn lay_out(ui: &mut Ui, frame: &mut Frame<'_>) {

@@ -5,19 +5,17 @@ use egui::{Align, Layout, Rect, RichText, Stroke, Ui, UiBuilder, vec2};
 use super::{
     figure::{self, Pointer},
     frame::Frame,
-    theme,
-    widgets::{Icon, icon_button, legend_entry},
+    save_menu, theme,
+    widgets::legend_entry,
 };
 use crate::{
-    client::{Export, UserAction},
     findings::Topic,
     plots::{Card, Meaning, Vacancy},
-    view::{Control, Page, Plot},
+    view::{Page, Plot},
 };
 
 /// A card narrower than this stacks its figures.
 pub const SIDE_BY_SIDE: f32 = 400.0;
-const EXPORT_WIDTH: f32 = 22.0;
 const SPOTLIGHT_SECONDS: f64 = 2.0;
 
 /// Draws a card's frame and heading in `rect`, and gives the rest of it to `body`.
@@ -48,15 +46,14 @@ pub fn shell<R>(
     ui.spacing_mut().item_spacing.y = 2.0;
     ui.spacing_mut().interact_size.y = 14.0;
     let legend = |ui: &mut Ui| card.legend.iter().for_each(|(swatch, label)| legend_entry(ui, swatch, label));
-    let exported_as =
-        exported_as.filter(|_| !card.figures.is_empty() && !frame.view.presentation.locks(Control::Menus));
-    if let Some(name) = exported_as {
-        export_menu(ui, frame, name, &card.title);
+    if let Some(plot) = exported_as.filter(|_| card.vacancy.is_none()) {
+        save_menu::show(ui, frame, ui.max_rect().right_top() + vec2(6.0, 0.0), plot, &card.title, card.figure_count());
     }
+    let own_title = Some(&frame.client.view.picture.title).filter(|title| frame.is_picture && !title.is_empty());
     ui.horizontal_wrapped(|ui| {
-        ui.set_max_width(ui.available_width() - EXPORT_WIDTH);
+        ui.set_max_width(ui.available_width() - save_menu::WIDTH);
         ui.set_row_height(19.0);
-        ui.label(theme::strong(&card.title, 14.0));
+        ui.label(theme::strong(own_title.unwrap_or(&card.title), if frame.is_picture { 17.0 } else { 14.0 }));
         if !card.credit.is_empty() {
             ui.label(theme::muted(ui, card.credit).size(11.0));
         }
@@ -72,23 +69,6 @@ pub fn shell<R>(
     }
     ui.add_space(3.0);
     Some(body(ui, frame))
-}
-
-fn export_menu(ui: &mut Ui, frame: &mut Frame<'_>, name: Plot, title: &str) {
-    let corner =
-        Rect::from_min_size(ui.max_rect().right_top() - vec2(EXPORT_WIDTH - 6.0, 0.0), vec2(EXPORT_WIDTH, 19.0));
-    let ui = &mut ui.new_child(UiBuilder::new().max_rect(corner));
-    let button = icon_button(ui, Icon::Save, &format!("Save {title}"), "Save this plot, or its numbers");
-    egui::Popup::menu(&button).show(|ui| {
-        let forms =
-            [("Save the picture (.svg)", Export::PlotSvg(name)), ("Save the numbers (.csv)", Export::PlotCsv(name))];
-        frame.actions.extend(
-            forms
-                .into_iter()
-                .filter(|(label, _)| ui.button(*label).clicked())
-                .map(|(_, export)| UserAction::Save(export)),
-        );
-    });
 }
 
 fn esm_controls(ui: &mut Ui, frame: &mut Frame<'_>) {
@@ -134,17 +114,17 @@ fn vacant(ui: &mut Ui, frame: &mut Frame<'_>, vacancy: &Vacancy) {
 }
 
 fn figures(ui: &mut Ui, frame: &mut Frame<'_>, card: &Card) -> Option<[f64; 2]> {
-    const GAP: f32 = 8.0;
     let area = ui.available_rect_before_wrap();
-    let count = card.figures.len() as f32;
-    let along =
-        if area.width() + 20.0 < SIDE_BY_SIDE && area.height() > 220.0 { vec2(0.0, 1.0) } else { vec2(1.0, 0.0) };
-    let size = area.size() - along * (area.size() - (area.size() - vec2(GAP, GAP) * (count - 1.0)) / count);
+    let is_stacked = area.width() + 20.0 < SIDE_BY_SIDE && area.height() > 220.0;
     let mut clicked = None;
-    for (index, figure) in card.figures.iter().enumerate() {
-        let rect = Rect::from_min_size(area.min + along * (size + vec2(GAP, GAP)) * index as f32, size);
+    for (index, (figure, mut rect)) in card.figures.iter().zip(card.places(area, is_stacked, 40.0)).enumerate() {
+        if let Some(name) = card.facets.get(index) {
+            let (head, rest) = rect.split_top_bottom_at_y(rect.top() + 15.0);
+            ui.put(head, egui::Label::new(theme::strong(name, 11.0)).truncate());
+            rect = rest;
+        }
         let pointer =
-            figure::show(&mut ui.new_child(UiBuilder::new().id_salt(index).max_rect(rect)), index, figure, size);
+            figure::show(&mut ui.new_child(UiBuilder::new().id_salt(index).max_rect(rect)), index, figure, rect.size());
         clicked = clicked.or(pointer.and_then(|pointer| follow_pointer(frame, figure.x.meaning, &pointer)));
     }
     clicked

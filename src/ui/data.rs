@@ -7,7 +7,7 @@ use crate::{
     client::UserAction,
     data::{ClassPreview, Preview, file_name},
     plots::{Card, grouped},
-    view::Control,
+    view::{Control, Panel, Plot},
 };
 
 const ROW: f32 = 52.0;
@@ -19,7 +19,7 @@ pub fn show(ui: &mut Ui, frame: &mut Frame<'_>, rect: Rect) {
     let Some(preview) = history.preview(settings) else { return };
     let card =
         Card { title: format!("Data: {}", file_name(&settings.data)), reading: preview.summary(), ..Card::default() };
-    card::shell(ui, frame, rect, &card, None, |ui, frame| {
+    card::shell(ui, frame, rect, &card, Some(Plot::Panel(Panel::Data)), |ui, frame| {
         preview
             .notes
             .iter()
@@ -30,7 +30,7 @@ pub fn show(ui: &mut Ui, frame: &mut Frame<'_>, rect: Rect) {
                 for (label, folder) in [("Open a data file…", false), ("Open a folder…", true)] {
                     frame.actions.extend(ui.button(label).clicked().then_some(UserAction::Choose { folder }));
                 }
-                ui.label(theme::muted(ui, "Or drop one here: .npz, IDX, CIFAR, CSV, or pictures in a folder a class. It stays on your machine."));
+                ui.label(theme::muted(ui, "Or drop one here: .npz, IDX, CIFAR, CSV, pictures in a folder a class, or pictures with masks. It stays on your machine."));
             });
         });
         ui.add_space(6.0);

@@ -12,15 +12,19 @@ use super::{
     widgets::{line_style, stroke},
 };
 use crate::plots::{
-    Axis, Block, Figure, Mark, Meaning, Point, Scale,
+    Axis, Block, Figure, Mark, Meaning, Point, Scale, end_labels,
     ticks::{bounds, label, place, placed, ticks},
 };
+use crate::record::Metric;
 
 const MARKERS: [MarkerShape; 5] =
     [MarkerShape::Circle, MarkerShape::Square, MarkerShape::Diamond, MarkerShape::Up, MarkerShape::Down];
 
 /// A line with more points than this is drawn as the band that it fills.
 const DENSE_POINTS: usize = 250;
+
+/// The room between a plot and the labels of its lines.
+const LEADER: f32 = 6.0;
 
 /// Where the pointer is, in the figure's units.
 pub struct Pointer {
@@ -30,6 +34,9 @@ pub struct Pointer {
 }
 
 fn hints<'a>(hints: AxisHints<'a>, axis: &'a Axis, color: Color32, text_size: f32) -> Vec<AxisHints<'a>> {
+    if axis.is_shared {
+        return Vec::new();
+    }
     let title = RichText::new(&axis.title).size(text_size).color(color);
     let hints = hints.label(title).formatter(|mark, _| label(&axis.scale, mark.value));
     vec![hints.label_spacing(0.0..=1.0).tick_label_color(color).tick_label_font(FontId::proportional(text_size - 0.5))]
@@ -50,9 +57,14 @@ pub fn show(ui: &mut Ui, id: impl std::hash::Hash + std::fmt::Debug, figure: &Fi
     };
     let x_spacing = match figure.x.scale {
         Scale::Count => 20.0,
-        Scale::Named(_) => 36.0,
+        Scale::Named(_) => 30.0,
         _ => 44.0,
     };
+    let font = FontId::proportional(text_size);
+    let width_of =
+        |text: &str| ui.painter().layout_no_wrap(text.to_owned(), font.clone(), palette.text).size().x + LEADER + 2.0;
+    let gutter = figure.marks.iter().filter_map(Mark::end_text).map(width_of).fold(0.0, f32::max).min(0.32 * size.x);
+    let size = size - vec2(gutter, 0.0);
     let backdrop = ui.painter().add(Shape::Noop);
     // On a phone, a drag belongs to the scrolling.
     let scrolls_by_drag =
@@ -88,7 +100,8 @@ pub fn show(ui: &mut Ui, id: impl std::hash::Hash + std::fmt::Debug, figure: &Fi
         ))
         .label_formatter(|hover| match hover {
             HoverPosition::NearDataPoint { plot_name, position, .. } if !plot_name.is_empty() => Some(format!(
-                "{plot_name}\n{} at {} {}{}",
+                "{}\n{} at {} {}{}",
+                readable(plot_name),
                 label(&figure.y.scale, position.y),
                 figure.x.title,
                 label(&figure.x.scale, position.x),
@@ -110,10 +123,35 @@ pub fn show(ui: &mut Ui, id: impl std::hash::Hash + std::fmt::Debug, figure: &Fi
     });
     ui.painter().set(backdrop, behind(figure, &shown.transform));
     write_labels(ui, figure, &shown.transform, text_size);
+    write_ends(ui, figure, &shown.transform, text_size, gutter);
     let response = &shown.response;
     let pointer = shown.response.interact_pointer_pos().or(shown.response.hover_pos())?;
     let at = shown.transform.value_from_position(pointer);
     Some(Pointer { at: [at.x, at.y], clicked: response.clicked(), dragged: response.dragged() })
+}
+
+/// A series is named by its metric as files have it.
+fn readable(name: &str) -> String {
+    let word = |word: &str| Metric::named(word.trim_end_matches(',')).map_or(word.to_owned(), Metric::label);
+    name.split(' ').map(word).join(" ")
+}
+
+fn write_ends(ui: &Ui, figure: &Figure, transform: &PlotTransform, size: f32, gutter: f32) {
+    let frame = *transform.frame();
+    let place = |point: Point| {
+        let at = transform.position_from_point(&point.into());
+        [at.x, at.y].map(f64::from)
+    };
+    for label in end_labels(figure, place, [frame.top(), frame.bottom()].map(f64::from), (size + 1.0).into()) {
+        let at = pos2(frame.right() + LEADER, label.y as f32);
+        let from = pos2((label.end[0] as f32).min(frame.right()) + 2.0, label.end[1] as f32);
+        ui.painter().line_segment([from, at - vec2(2.0, 0.0)], Stroke::new(0.6, label.color.gamma_multiply(0.6)));
+        let mut job =
+            egui::text::LayoutJob::simple_singleline(label.text.to_owned(), FontId::proportional(size), label.color);
+        job.wrap = egui::text::TextWrapping::truncate_at_width(gutter - LEADER);
+        let text = ui.painter().layout_job(job);
+        ui.painter().galley(at - vec2(0.0, text.size().y / 2.0), text, label.color);
+    }
 }
 
 fn add<'a>(plot: &mut PlotUi<'a>, figure: &Figure, mark: &Mark, radius: f32) {
@@ -161,7 +199,7 @@ fn add<'a>(plot: &mut PlotUi<'a>, figure: &Figure, mark: &Mark, radius: f32) {
                 plot.hline(HLine::new("", y).stroke(stroke(pen)).style(line_style(pen.dash)).allow_hover(false));
             }
         }
-        Mark::Cells(_) | Mark::Shade { .. } | Mark::Label { .. } => {}
+        Mark::Cells(_) | Mark::Shade { .. } | Mark::Label { .. } | Mark::End { .. } => {}
     }
 }
 
@@ -227,15 +265,6 @@ fn write_labels(ui: &Ui, figure: &Figure, transform: &PlotTransform, size: f32) 
                     palette.card.gamma_multiply(0.85),
                 );
                 painter.galley(corner, text, pen.color);
-            }
-            Mark::Horizontal { y, pen, label } if !label.is_empty() => {
-                painter.text(
-                    pos2(frame.right() - 2.0, transform.position_from_point_y(*y) - 1.0),
-                    Align2::RIGHT_BOTTOM,
-                    label,
-                    font.clone(),
-                    pen.color,
-                );
             }
             Mark::Label { at, text, color } => {
                 let text = painter.layout_no_wrap(text.clone(), font.clone(), *color);

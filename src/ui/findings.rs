@@ -7,7 +7,7 @@ use crate::{
     client::UserAction,
     findings::{Finding, Topic, findings},
     plots::{Card, grouped},
-    view::{Control, Page},
+    view::{Control, Page, Panel, Plot},
 };
 
 /// While training runs, findings hold still for this long.
@@ -37,17 +37,24 @@ pub fn show(ui: &mut Ui, frame: &mut Frame<'_>, rect: Rect) {
     } else {
         "Findings".to_owned()
     };
-    card::shell(ui, frame, rect, &Card { title, ..Card::default() }, None, |ui, frame| {
-        ScrollArea::vertical().auto_shrink(false).min_scrolled_height(20.0).show(ui, |ui| {
-            if frame.memory.findings_step != frame.shown.step() && !frame.memory.findings.is_empty() {
-                ui.label(theme::muted(ui, format!("At step {}:", grouped(frame.memory.findings_step))));
-            }
-            if frame.memory.findings.is_empty() {
-                ui.label(theme::muted(ui, silence));
-            }
-            frame.memory.findings.clone().into_iter().for_each(|finding| entry(ui, frame, finding, now));
-        });
-    });
+    card::shell(
+        ui,
+        frame,
+        rect,
+        &Card { title, ..Card::default() },
+        Some(Plot::Panel(Panel::Findings)),
+        |ui, frame| {
+            ScrollArea::vertical().auto_shrink(false).min_scrolled_height(20.0).show(ui, |ui| {
+                if frame.memory.findings_step != frame.shown.step() && !frame.memory.findings.is_empty() {
+                    ui.label(theme::muted(ui, format!("At step {}:", grouped(frame.memory.findings_step))));
+                }
+                if frame.memory.findings.is_empty() {
+                    ui.label(theme::muted(ui, silence));
+                }
+                frame.memory.findings.clone().into_iter().for_each(|finding| entry(ui, frame, finding, now));
+            });
+        },
+    );
 }
 
 fn entry(ui: &mut Ui, frame: &mut Frame<'_>, finding: Finding, now: f64) {

@@ -37,6 +37,8 @@ pub struct Frame<'a> {
     pub actions: &'a mut Vec<UserAction>,
     /// The layer under the pointer, for the next frame to mark everywhere.
     pub hovered_layer: Option<u16>,
+    /// Whether it is drawn for a file, where nothing can be clicked.
+    pub is_picture: bool,
 }
 
 impl Frame<'_> {

@@ -10,7 +10,7 @@ const TWO_COLUMNS: f32 = 760.0;
 const LEAST_CARD_HEIGHT: f32 = 205.0;
 
 /// Places for cards that fill a height, then for a low strip of them. Where they do not fit, they run on below it.
-pub fn places(ui: &mut Ui, height: f32, cards: usize, in_strip: usize) -> Vec<Rect> {
+pub fn places(ui: &mut Ui, height: f32, cards: usize, in_strip: usize, side_by_side: bool) -> Vec<Rect> {
     let width = ui.available_width();
     ui.spacing_mut().item_spacing.y = GAP;
     let mut rows = |count: usize, across: usize, height: f32| {
@@ -25,7 +25,7 @@ pub fn places(ui: &mut Ui, height: f32, cards: usize, in_strip: usize) -> Vec<Re
         (0..count).step_by(across).flat_map(row).collect::<Vec<_>>()
     };
     let is_wide = width >= TWO_COLUMNS;
-    let across = if is_wide && (cards > 2 || height < 2.0 * LEAST_CARD_HEIGHT + GAP) { 2 } else { 1 };
+    let across = if is_wide && (side_by_side || cards > 2 || height < 2.0 * LEAST_CARD_HEIGHT + GAP) { 2 } else { 1 };
     let strip = if is_wide { (0.245 * height).clamp(140.0, 240.0) } else { 190.0 };
     let count = cards.div_ceil(across).max(1) as f32;
     let room = height - 1.0 - if in_strip > 0 { strip + GAP } else { 0.0 };

@@ -6,9 +6,9 @@ use itertools::Itertools;
 use super::{card, frame::Frame, pool_picture, theme, widgets::texture};
 use crate::{
     data::ImageShape,
-    norm::{Source, Transform},
+    norm::{Branch, Source, Transform},
     plots::{Card, Palette, number},
-    record::{Inspection, Metric, Site, TransformNumbers},
+    record::{Inspection, Site, TransformNumbers},
     view::{Panel, Plot},
 };
 
@@ -21,12 +21,17 @@ pub fn show(ui: &mut Ui, frame: &mut Frame<'_>, rect: Rect, name: Panel) {
     };
     let channel = frame.view.channel.min(layer.channels - 1);
     let inspection = shown.inspection(frame.history, number);
+    if name == Panel::Pools && frame.is_picture && shown.is_comparison() {
+        return pools_side_by_side(ui, frame, rect);
+    }
     if name == Panel::Pools {
         return pools(ui, frame, rect, layer, channel, inspection);
     }
     let title = if name == Panel::Maps { "Feature maps" } else { "Each channel against ReLU's zero" }.to_owned();
     let Some(inspection) = inspection else {
-        let reason = if shown.choices.scrub.is_some() {
+        let reason = if shown.focus().lead().info.is_own_model {
+            "A record holds each channel's statistics, and no activations."
+        } else if shown.choices.scrub.is_some() {
             "Activations are kept for the present moment only."
         } else {
             "Looking…"
@@ -36,7 +41,37 @@ pub fn show(ui: &mut Ui, frame: &mut Frame<'_>, rect: Rect, name: Panel) {
     };
     let reading = "What each channel passes to the ReLU for one image: blue passes, red is cut to 0.".to_owned();
     let card = Card { title, reading, ..Card::default() };
-    card::shell(ui, frame, rect, &card, None, |ui, frame| feature_maps(ui, frame, inspection, channel));
+    card::shell(ui, frame, rect, &card, Some(Plot::Panel(name)), |ui, frame| {
+        feature_maps(ui, frame, inspection, channel)
+    });
+}
+
+/// Each run's normalizer in the chosen layer.
+fn pools_side_by_side(ui: &mut Ui, frame: &mut Frame<'_>, rect: Rect) {
+    let reading = "The coloured values share one mean and one variance with the outlined tile.".to_owned();
+    let card = Card { title: "What each normalizer averages over".to_owned(), reading, ..Card::default() };
+    card::shell(ui, frame, rect, &card, None, |ui, frame| {
+        let runs = frame.shown.shown().map(|series| series.lead());
+        let layers = runs.filter_map(|run| Some((run.sites.get(frame.view.layer)?, run.settings.batch))).collect_vec();
+        let area = ui.available_rect_before_wrap();
+        let down = (layers.len() as f32 * area.height() / area.width() * 1.2).sqrt().round().max(1.0) as usize;
+        let across = layers.len().div_ceil(down);
+        let size = area.size() / vec2(across as f32, down as f32);
+        for (index, (layer, batch)) in layers.into_iter().enumerate() {
+            let cell =
+                Rect::from_min_size(area.min + size * vec2((index % across) as f32, (index / across) as f32), size);
+            let ui = &mut ui.new_child(UiBuilder::new().id_salt(index).max_rect(cell.shrink2(vec2(6.0, 5.0))));
+            ui.label(theme::strong(layer.norm.label(), 15.0).color(frame.shown.palette.norm(layer.norm.kind)));
+            ui.label(RichText::new(layer.norm.kind.entry().summary).size(12.0));
+            pool_picture::show(
+                ui,
+                ui.available_rect_before_wrap(),
+                layer,
+                batch,
+                frame.view.channel.min(layer.channels - 1),
+            );
+        }
+    });
 }
 
 fn pools(
@@ -48,15 +83,15 @@ fn pools(
     inspection: Option<&Inspection>,
 ) {
     let batch = frame.shown.focus().lead().settings.batch;
-    let number = frame.view.layer + 1;
-    let reading =
-        "Each tile is one channel of one image. Point at one to light the values that share its statistic.".to_owned();
-    let card = Card {
-        title: format!("What {} averages over in layer {number}", layer.norm.label()),
-        reading,
-        ..Card::default()
+    let how = if frame.is_picture {
+        "The coloured values share the outlined one's statistic."
+    } else {
+        "Point at one to light the values that share its statistic."
     };
-    card::shell(ui, frame, rect, &card, None, |ui, frame| {
+    let reading = format!("Each tile is one channel of one image. {how}");
+    let title = format!("What {} averages over in {}", layer.norm.label(), crate::spelling::excerpt(&layer.name));
+    let card = Card { title, reading, ..Card::default() };
+    card::shell(ui, frame, rect, &card, Some(Plot::Panel(Panel::Pools)), |ui, frame| {
         let area = ui.available_rect_before_wrap();
         let (picture, words) = if area.width() < card::SIDE_BY_SIDE {
             area.split_top_bottom_at_fraction(0.55)
@@ -76,14 +111,19 @@ fn pools(
     });
 }
 
-fn source_words(transform: &Transform, channel: usize, layer: &Site) -> String {
+fn source_words(transform: &Transform, moment: usize, channel: usize, layer: &Site) -> String {
     let words = |source: Source| match source {
         Source::Group(1) => "this tile".to_owned(),
         Source::Group(size) if size == layer.channels => "all of this image".to_owned(),
         Source::Group(size) => format!("{size} channels of this image"),
         Source::Batch(_) | Source::Estimates => "the running estimates".to_owned(),
     };
-    transform.pools.iter().filter(|pool| pool.channels.contains(&channel)).map(|pool| words(pool.source)).join(", ")
+    transform
+        .pools
+        .iter()
+        .filter(|pool| pool.channels.contains(&channel) && pool.places[moment].is_some())
+        .map(|pool| words(pool.source))
+        .join(", ")
 }
 
 fn formula(ui: &mut Ui, frame: &Frame<'_>, layer: &Site, channel: usize, inspection: Option<&Inspection>) {
@@ -94,9 +134,15 @@ fn formula(ui: &mut Ui, frame: &Frame<'_>, layer: &Site, channel: usize, inspect
     let size = if is_roomy { 18.0 } else { 14.0 };
     ui.spacing_mut().item_spacing.y = if is_roomy { 7.0 } else { 3.0 };
     ui.label(theme::muted(ui, format!("Channel {} of image {}, in test mode", channel + 1, frame.view.image + 1)));
-    let transforms = &layer.description().transforms;
+    let description = layer.description();
+    let transforms = &description.transforms;
+    if let Some(form) = description.pixelwise {
+        ui.label(theme::strong(if form.centred { "h = (x − μ) / σ" } else { "h = x / σ" }, size));
+        let what = if form.centred { "μ and σ" } else { "σ, a root mean square" };
+        ui.label(theme::muted(ui, format!("Each position has its own {what}, from its {} channels.", layer.channels)));
+    }
     for (index, transform) in transforms.iter().enumerate() {
-        let input = if index == 0 { "x" } else { "h" };
+        let input = if index == 0 && description.pixelwise.is_none() { "x" } else { "h" };
         let output = if index + 1 == transforms.len() { "y" } else { "h" };
         let symbols = match (transform.pools.is_empty(), transform.centred) {
             (true, _) => format!("{output} = γ {input} + β"),
@@ -116,16 +162,22 @@ fn formula(ui: &mut Ui, frame: &Frame<'_>, layer: &Site, channel: usize, inspect
             ui.label(RichText::new(text).size(size - 1.0).color(frame.shown.palette.norm(layer.norm.kind)));
         }
         if !transform.pools.is_empty() {
-            let what = if transform.centred { "μ and σ come" } else { "σ, a root mean square, comes" };
-            ui.label(theme::muted(ui, format!("{what} from {}.", source_words(transform, channel, layer))));
+            let [mean, deviation] = [0, 1].map(|moment| source_words(transform, moment, channel, layer));
+            ui.label(theme::muted(
+                ui,
+                match transform.centred {
+                    false => format!("σ, a root mean square, comes from {deviation}."),
+                    true if mean == deviation => format!("μ and σ come from {mean}."),
+                    true => format!("μ comes from {mean}, and σ from {deviation}."),
+                },
+            ));
         }
-        for (symbol, metrics) in ["μ", "σ²"].into_iter().zip(Metric::SWITCH).filter(|_| transform.switched) {
+        for (moment, symbol) in ["μ", "σ²"].into_iter().enumerate().filter(|(moment, _)| transform.logits[*moment] > 0)
+        {
             let weight = |metric| frame.shown.focus().lead().probe?.value(Some(frame.view.layer as u16 + 1), metric);
-            let terms = metrics
-                .into_iter()
-                .zip(["IN", "LN", "BN"])
-                .filter_map(|(metric, name)| Some(format!("{:.2} {name}", weight(metric)?)))
-                .join(" + ");
+            let term =
+                |(branch, metric): (Branch, _)| Some(format!("{:.2} {}", weight(metric)?, branch.norm().label()));
+            let terms = layer.mixture(moment).into_iter().filter_map(term).join(" + ");
             ui.label(RichText::new(format!("{symbol} = {terms}")).size(12.0));
         }
     }

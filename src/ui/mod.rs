@@ -2,6 +2,7 @@
 
 mod app;
 mod card;
+mod composer;
 mod data;
 mod figure;
 mod findings;
@@ -16,13 +17,18 @@ mod network;
 mod notices;
 mod pages;
 mod picker;
+mod picture;
 mod pool_icon;
 mod pool_picture;
 mod runs;
+mod save_menu;
 mod settings;
+mod shapes;
+mod summary;
 mod theme;
 mod toolbar;
 mod widgets;
 
 pub use app::App;
 pub use listing::{Widget, list_widgets};
+pub use picture::picture;

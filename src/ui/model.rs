@@ -32,7 +32,7 @@ pub fn show(ui: &mut Ui, frame: &mut Frame<'_>, rect: Rect) {
         ui.label(size(model));
         faults(model).into_iter().for_each(|fault| _ = ui.label(fault));
         ui.label(verdict(model));
-        let places = grid::places(ui, 0.8 * rect.height(), MODEL_PLOTS.len(), 0);
+        let places = grid::places(ui, 0.8 * rect.height(), MODEL_PLOTS.len(), 0, false);
         for (index, (place, (_, plot))) in places.into_iter().zip(MODEL_PLOTS).enumerate() {
             card::show(ui, frame, place, Plot::OfModel(index), &plot(model, frame.shown.palette));
         }

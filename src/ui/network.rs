@@ -86,22 +86,25 @@ fn pick(ui: &mut Ui, frame: &Frame<'_>, name: &str, current: Option<Norm>, sites
 }
 
 fn row(ui: &mut Ui, frame: &mut Frame<'_>, number: u16, site: &Site) {
-    let Some(geometry) = site.geometry else { return };
     let lead = frame.shown.focus().lead();
     let palette = frame.shown.palette;
     let is_inspected = frame.view.inspects() && frame.view.layer + 1 == usize::from(number);
-    let kind = if geometry.is_dense { "fc".to_owned() } else { format!("{0}×{0}", geometry.kernel) };
+    let kind = site
+        .geometry
+        .map(|own| if own.is_dense { "fc".to_owned() } else { format!("{0}×{0}", own.kernel) })
+        .unwrap_or_default();
     let name = (
         theme::strong(number.to_string(), 12.5),
         egui::Atom::grow(),
         theme::muted(ui, format!("{kind} {}", site.channels)).size(11.0),
     );
     ui.spacing_mut().button_padding.x = 3.0;
-    let skip = if geometry.skip_from.is_some() { ", then adds the block's skip" } else { "" };
-    let hint = format!(
-        "Gives {} channels of {}×{}{skip}. Click to look inside.",
-        site.channels, geometry.height, geometry.width
-    );
+    let place = site.geometry.map(|own| {
+        let skip = if own.skip_from.is_some() { ", then adds the block's skip" } else { "" };
+        format!(" of {}×{}{skip}", own.height, own.width)
+    });
+    let hint =
+        format!("{} gives {} channels{}. Click to look inside.", site.name, site.channels, place.unwrap_or_default());
     let button = ui.add(Button::selectable(is_inspected, name).gap(1.0).min_size(vec2(NAME_WIDTH, 22.0)));
     if button.accessible_name(format!("Inspect layer {number}")).on_hover_text(hint).clicked() {
         frame.view.layer = usize::from(number) - 1;

@@ -4,7 +4,7 @@ use egui::{Align2, Area, CentralPanel, Color32, Id, Margin, ProgressBar, RichTex
 
 use super::{form, frame::Frame, theme, toolbar, widgets::menu};
 use crate::{
-    client::{Client, Item, Menu, Reading, UserAction},
+    client::{Client, Item, Menu, Reading, UserAction, plain_words},
     findings::cure,
     lab::Command,
     record::RunInfo,
@@ -13,6 +13,8 @@ use crate::{
 struct Notice {
     title: String,
     message: String,
+    /// Text to copy.
+    code: String,
     color: Color32,
     progress: Option<f32>,
     buttons: Vec<Item>,
@@ -22,7 +24,8 @@ fn notices(ui: &Ui, client: &Client, stopped: Option<&RunInfo>) -> Vec<Notice> {
     let palette = theme::palette(ui);
     let notice = |title: &str, message: &str, color, buttons| Notice {
         title: title.to_owned(),
-        message: message.to_owned(),
+        message: plain_words(message),
+        code: String::new(),
         color,
         progress: None,
         buttons,
@@ -54,7 +57,16 @@ fn notices(ui: &Ui, client: &Client, stopped: Option<&RunInfo>) -> Vec<Notice> {
     let fatal =
         client.history.fatal.as_ref().map(|message| notice("The lab has stopped", message, palette.bad, Vec::new()));
     let note = client.messages.notice.as_ref().map(|message| notice("Please note", message, palette.warn, dismiss()));
-    [fatal, reading, error, note, stopped].into_iter().flatten().collect()
+    let code = client.messages.code.as_ref().map(|code| Notice {
+        code: code.clone(),
+        ..notice(
+            "To make that change, run this in Python",
+            "A trained model needs training again afterwards.",
+            palette.accent,
+            dismiss(),
+        )
+    });
+    [fatal, reading, error, note, code, stopped].into_iter().flatten().collect()
 }
 
 fn show(ui: &mut Ui, notice: Notice, actions: &mut Vec<UserAction>) {
@@ -65,8 +77,14 @@ fn show(ui: &mut Ui, notice: Notice, actions: &mut Vec<UserAction>) {
         if let Some(share) = notice.progress {
             ui.add(ProgressBar::new(share).desired_height(8.0).fill(notice.color));
         }
+        if !notice.code.is_empty() {
+            ui.add(egui::Label::new(theme::strong(&notice.code, 13.0)).selectable(true));
+            if ui.button("Copy").clicked() {
+                ui.ctx().copy_text(notice.code);
+            }
+        }
         if !notice.message.is_empty() {
-            ui.add(egui::Label::new(RichText::new(notice.message.replace('`', ""))).selectable(true));
+            ui.add(egui::Label::new(RichText::new(notice.message)).selectable(true));
         }
         if !notice.buttons.is_empty() {
             form::buttons(ui, notice.buttons, actions);
@@ -92,7 +110,14 @@ pub fn waiting(ui: &mut Ui, client: &Client, actions: &mut Vec<UserAction>) {
             ui.add_space(top);
             ui.label(theme::strong("normscope", 22.0));
             if notices.is_empty() {
-                ui.label(theme::muted(ui, "Starting the lab…"));
+                ui.label(theme::muted(
+                    ui,
+                    if client.view.presentation.is_own_model {
+                        "Waiting for the record's first probe…"
+                    } else {
+                        "Starting the lab…"
+                    },
+                ));
             }
         });
     });

@@ -2,7 +2,7 @@
 
 use egui::{ProgressBar, Rect, RichText, Ui, UiBuilder};
 
-use super::{card, data, findings, flow, frame::Frame, grid, inspector, model, theme, widgets::dropdown};
+use super::{card, data, findings, flow, frame::Frame, grid, inspector, model, summary, theme, widgets::dropdown};
 use crate::{
     experiment::{Action, Axis, Key, Setting},
     lab::Command,
@@ -56,8 +56,8 @@ fn tab_buttons(ui: &mut Ui, frame: &mut Frame<'_>) {
         (Page::Overview, "Overview", true),
         (Page::Details, "Diagnosis", true),
         (Page::Layer, &layer, true),
-        (Page::Sweep, "Sweep", frame.client.lesson.course.is_none()),
-        (Page::Data, "Data", true),
+        (Page::Sweep, "Sweep", frame.client.lesson.course.is_none() && !frame.view.presentation.is_own_model),
+        (Page::Data, "Data", !frame.view.presentation.is_own_model),
         (Page::Model, "Model", frame.history.model.is_some()),
     ];
     for (page, name, _) in tabs.into_iter().filter(|(.., is_there)| *is_there) {
@@ -75,20 +75,24 @@ pub fn show(ui: &mut Ui, frame: &mut Frame<'_>, height: f32) {
         cards.remove(place);
         flow::show(ui, frame, height);
     }
-    for (rect, name) in
-        grid::places(ui, height, cards.len(), strip.len()).into_iter().zip(cards.into_iter().chain(strip))
-    {
-        match name {
-            _ if !ui.is_rect_visible(rect) => {}
-            Panel::Findings => findings::show(ui, frame, rect),
-            Panel::Sweep => sweep(ui, frame, rect),
-            Panel::Data => data::show(ui, frame, rect),
-            Panel::Model => model::show(ui, frame, rect),
-            _ => match frame.view.card(Plot::Panel(name), frame.history, frame.shown) {
-                Some(card) => _ = card::show(ui, frame, rect, Plot::Panel(name), &card),
-                None => inspector::show(ui, frame, rect, name),
-            },
-        }
+    let places = grid::places(ui, height, cards.len(), strip.len(), cards.contains(&Panel::Summary));
+    for (rect, name) in places.into_iter().zip(cards.into_iter().chain(strip)) {
+        card(ui, frame, rect, name);
+    }
+}
+
+pub fn card(ui: &mut Ui, frame: &mut Frame<'_>, rect: Rect, name: Panel) {
+    match name {
+        _ if !ui.is_rect_visible(rect) => {}
+        Panel::Findings => findings::show(ui, frame, rect),
+        Panel::Sweep => sweep(ui, frame, rect),
+        Panel::Summary => summary::show(ui, frame, rect),
+        Panel::Data => data::show(ui, frame, rect),
+        Panel::Model => model::show(ui, frame, rect),
+        _ => match frame.view.card(Plot::Panel(name), frame.history, frame.shown) {
+            Some(card) => _ = card::show(ui, frame, rect, Plot::Panel(name), &card),
+            None => inspector::show(ui, frame, rect, name),
+        },
     }
 }
 
@@ -117,9 +121,9 @@ fn sweep(ui: &mut Ui, frame: &mut Frame<'_>, rect: Rect) {
     };
     let mut as_map = frame.view.sweep_as_map.unwrap_or(sweep.suits_map());
     let controls = ui.new_child(UiBuilder::new().max_rect(rect)).horizontal_wrapped(|ui| {
-        dropdown(ui, "Result to plot", SWEEP_METRICS[frame.view.sweep_metric].0.into(), 210.0, &mut |ui| {
-            for (index, (name, ..)) in SWEEP_METRICS.iter().enumerate() {
-                if ui.selectable_value(&mut frame.view.sweep_metric, index, *name).clicked() {
+        dropdown(ui, "Result to plot", sweep.result_name(frame.view.sweep_metric).into(), 210.0, &mut |ui| {
+            for index in 0..SWEEP_METRICS.len() {
+                if ui.selectable_value(&mut frame.view.sweep_metric, index, sweep.result_name(index)).clicked() {
                     ui.close();
                 }
             }
@@ -132,7 +136,7 @@ fn sweep(ui: &mut Ui, frame: &mut Frame<'_>, rect: Rect) {
             frame.view.sweep_as_map = Some(as_map);
         }
         let (words, share) = sweep.progress();
-        ui.add(ProgressBar::new(share).desired_width(220.0).text(words));
+        ui.add(ProgressBar::new(share).desired_width(150.0).text(words));
         if sweep.count(&Status::Running) > 0 && ui.button("Cancel sweep").clicked() {
             frame.send(Command::CancelSweep);
         }

@@ -3,7 +3,7 @@
 use egui::{Align2, Button, Color32, FontId, RichText, Ui, vec2};
 use itertools::Itertools;
 
-use super::{pool_icon, theme, widgets::dropdown};
+use super::{composer, pool_icon, theme, widgets::dropdown};
 use crate::{
     experiment::Settings,
     norm::{CATALOG, Count, Entry, Kind, Norm},
@@ -16,6 +16,7 @@ const LIST_WIDTH: f32 = 372.0;
 pub struct Room {
     groups: Vec<usize>,
     slices: Vec<usize>,
+    channels: usize,
 }
 
 impl Room {
@@ -24,6 +25,7 @@ impl Room {
         let fits_all = |count: &usize| sites.iter().all(|site| site.channels.is_multiple_of(*count));
         Self {
             groups: divisors(sites[0].channels).filter(fits_all).collect(),
+            channels: sites[0].channels,
             slices: divisors(settings.batch).collect(),
         }
     }
@@ -36,7 +38,12 @@ impl Room {
     fn turned(&self, base: Norm, kind: Kind) -> Norm {
         let wanted = if kind.entry().count == base.kind.entry().count { base.count } else { Norm::from(kind).count };
         let nearest = self.counts(kind).iter().copied().min_by_key(|count| count.abs_diff(wanted));
-        Norm { kind, count: nearest.filter(|_| kind.entry().count != Count::Nothing).unwrap_or(wanted), ..base }
+        Norm {
+            kind,
+            count: nearest.filter(|_| kind.entry().count != Count::Nothing).unwrap_or(wanted),
+            weight_standardization: base.weight_standardization,
+            ..kind.into()
+        }
     }
 }
 
@@ -55,10 +62,26 @@ pub fn show(
     });
     let base = current.unwrap_or(Kind::Batch.into());
     let mut chosen = None;
+    // The draft lasts as long as the list stays open.
+    let draft_id = ui.scope_id().with((name, "draft"));
+    let mut draft: Option<composer::Draft> = ui.data_mut(|data| data.remove_temp(draft_id));
     dropdown(ui, name, text, width, &mut |ui| {
         let room = room();
         ui.set_width(LIST_WIDTH.min(ui.ctx().content_rect().width() - 24.0));
         ui.spacing_mut().item_spacing.y = 1.0;
+        let offered = composer::offered(&room.groups, room.channels);
+        if ui.button(if draft.is_some() { "Back to the list" } else { "Build your own…" }).clicked() {
+            draft = draft.is_none().then(|| composer::draft_of(base, &offered));
+        }
+        if let Some(draft) = &mut draft {
+            chosen = composer::show(ui, draft, &offered, room.channels)
+                .map(|norm| Norm { weight_standardization: base.weight_standardization, ..norm });
+            return if chosen.is_some() {
+                ui.close()
+            } else {
+                _ = ui.data_mut(|data| data.insert_temp(draft_id, draft.clone()))
+            };
+        }
         // The row of counts follows GN until another normalizer that takes a count is chosen.
         let counted = if base.kind.entry().count == Count::Nothing { Kind::Group } else { base.kind };
         for entry in CATALOG {
@@ -67,7 +90,7 @@ pub fn show(
                 ui.close();
             }
             if entry.kind == counted {
-                chosen = chosen.or(counts(ui, room.counts(counted), Norm { kind: counted, ..base }, current));
+                chosen = chosen.or(counts(ui, room.counts(counted), room.turned(base, counted), current));
             }
         }
         let Some(norm) = current else { return };
@@ -83,7 +106,7 @@ pub fn show(
 fn choice(ui: &mut Ui, entry: &Entry, is_current: bool) -> bool {
     let palette = theme::palette(ui);
     let response = ui
-        .add(Button::selectable(is_current, "").min_size(vec2(ui.available_width(), 33.0)))
+        .add(Button::selectable(is_current, "").min_size(vec2(ui.available_width(), 32.0)))
         .accessible_name(entry.label);
     let rect = response.rect.shrink2(vec2(6.0, 2.0));
     let painter = ui.painter();

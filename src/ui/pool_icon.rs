@@ -1,4 +1,4 @@
-//! A normalizer's pools as a small grid: a row for each picture, and a column for each channel.
+//! A normalizer's pools as a small grid: a row for each picture, and a column for each channel. A dot is one position.
 
 use egui::{Color32, Painter, Rect, vec2};
 
@@ -34,6 +34,9 @@ pub fn paint(
         });
         let place = Rect::from_min_size(rect.min + cell * vec2(column as f32, row as f32), cell - vec2(gap, gap));
         painter.rect_filled(place, gap, if is_lit { color } else { palette.line });
+        if description.pixelwise.is_some() && row == 0 {
+            painter.circle_filled(place.center(), (0.24 * place.size().min_elem()).max(1.3), color);
+        }
     }
 }
 
@@ -44,6 +47,7 @@ pub fn words(description: &Description) -> &'static str {
         (true, true) => "both",
         (true, false) => "the batch",
         (false, true) => "one picture",
+        (false, false) if description.pixelwise.is_some() => "one position",
         (false, false) => "nothing",
     }
 }

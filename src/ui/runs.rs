@@ -47,7 +47,7 @@ fn chip(ui: &mut Ui, frame: &mut Frame<'_>, series: &Series<'_>) {
     let palette = frame.shown.palette;
     let entry = series.entry();
     let info = series.lead().info;
-    let is_focus = entry == frame.shown.focus().entry();
+    let is_focus = series.index == frame.shown.focus().index;
     let (ink, text) = if series.shown { (series.color, palette.text) } else { (palette.line, palette.muted) };
     let troubled = series.members.iter().any(|member| member.info.status.trouble().is_some());
     let says_more = !series.difference.trim_start_matches("all ").replace(":4", "").eq_ignore_ascii_case(&series.name);
@@ -61,7 +61,7 @@ fn chip(ui: &mut Ui, frame: &mut Frame<'_>, series: &Series<'_>) {
         String::new()
     };
     let atoms = (
-        RichText::new(marker(entry)).size(11.0).color(ink),
+        RichText::new(marker(series.index)).size(11.0).color(ink),
         theme::strong(&series.name, 12.5).color(text),
         RichText::new(detail).size(theme::SMALL).color(if troubled { palette.bad } else { palette.muted }),
     );

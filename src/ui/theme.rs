@@ -7,7 +7,7 @@ use egui::{
     Ui, vec2,
 };
 
-use crate::plots::Palette;
+use crate::{export::FONTS, plots::Palette};
 
 pub const SMALL: f32 = 11.5;
 
@@ -38,9 +38,8 @@ pub fn card_frame(palette: Palette) -> egui::Frame {
 
 pub fn install(context: &egui::Context) {
     let mut fonts = FontDefinitions::empty();
-    let regular =
-        (&include_bytes!("../../assets/Inter-Regular.otf")[..], vec![FontFamily::Proportional, FontFamily::Monospace]);
-    let semibold = (&include_bytes!("../../assets/Inter-SemiBold.otf")[..], vec![strong_font(0.0).family]);
+    let regular = (FONTS[0], vec![FontFamily::Proportional, FontFamily::Monospace]);
+    let semibold = (FONTS[1], vec![strong_font(0.0).family]);
     for (name, (bytes, families)) in [("regular", regular), ("semibold", semibold)] {
         fonts.font_data.insert(name.to_owned(), Arc::new(FontData::from_static(bytes)));
         fonts.families.extend(families.into_iter().map(|family| (family, vec![name.to_owned()])));

@@ -11,15 +11,17 @@ use crate::{
 
 pub struct ViewKey {
     pub name: &'static str,
+    pub help: &'static str,
     read: fn(&mut View, &str) -> Result<()>,
     write: fn(&View) -> String,
 }
 
 /// A key whose text is its field's.
 macro_rules! field {
-    ($name:literal, $($path:ident).+) => {
+    ($name:literal, $($path:ident).+, $help:literal) => {
         ViewKey {
             name: $name,
+            help: $help,
             read: |view, text| Value::parse(text).map(|value| view.$($path).+ = value),
             write: |view| view.$($path).+.show(),
         }
@@ -28,9 +30,10 @@ macro_rules! field {
 
 /// A key that counts from 1 what its field counts from 0.
 macro_rules! counted {
-    ($name:literal, $field:ident) => {
+    ($name:literal, $field:ident, $help:literal) => {
         ViewKey {
             name: $name,
+            help: $help,
             read: |view, text| from_one(usize::parse(text)?).map(|index| view.$field = index),
             write: |view| (view.$field + 1).show(),
         }
@@ -45,30 +48,34 @@ fn from_one(number: usize) -> Result<usize> {
 const ESM_FORMS: [&str; 3] = ["mean", "deviation", "relative"];
 
 pub const VIEW_KEYS: &[ViewKey] = &[
-    field!("show", presentation.show),
+    field!("show", presentation.show, "The panels to show, as in `esm,accuracy`."),
     ViewKey {
         name: "hide",
+        help: "Controls or keys to hide.",
         read: |view, text| controls(text).map(|all| view.presentation.hide = all),
         write: |view| view.presentation.hide.show(),
     },
     ViewKey {
         name: "lock",
+        help: "Controls or keys to grey out.",
         read: |view, text| controls(text).map(|all| view.presentation.lock = all),
         write: |view| view.presentation.lock.show(),
     },
-    field!("theme", presentation.theme),
-    field!("text_size", presentation.text_size),
-    field!("tab", page),
-    counted!("layer", layer),
-    counted!("channel", channel),
-    counted!("probe_image", image),
+    field!("theme", presentation.theme, "`auto`, `light` or `dark`. Pictures are always light."),
+    field!("text_size", presentation.text_size, "`normal` or `large`."),
+    field!("tab", page, "The tab to open."),
+    counted!("layer", layer, "The layer to look inside, from 1."),
+    counted!("channel", channel, "The channel to look at, from 1."),
+    counted!("probe_image", image, "The probe image to look at, from 1."),
     ViewKey {
         name: "current",
+        help: "The run that edits go to and that plots of one run show, from 1.",
         read: |view, text| from_one(usize::parse(text)?).map(|entry| view.awaited_entry = Some(entry)),
         write: |view| (view.awaited_entry.unwrap_or(view.focused_entry) + 1).show(),
     },
     ViewKey {
         name: "toggled",
+        help: "Runs that are shown or hidden against the default.",
         read: |view, text| {
             Vec::parse(text)?.into_iter().map(from_one).collect::<Result<_>>().map(|all| view.choices.toggled = all)
         },
@@ -76,26 +83,48 @@ pub const VIEW_KEYS: &[ViewKey] = &[
     },
     ViewKey {
         name: "cell",
+        help: "The sweep's run to open, from 1.",
         read: |view, text| Option::parse(text)?.map(from_one).transpose().map(|cell| view.choices.cell = cell),
         write: |view| view.choices.cell.map(|cell| cell + 1).show(),
     },
-    field!("scrub", choices.scrub),
-    field!("average_from", choices.average_from),
+    field!("scrub", choices.scrub, "Look back at the moment when this many images had been seen."),
+    field!("average_from", choices.average_from, "Plots by layer average the probes from this step on."),
     ViewKey {
         name: "esm",
+        help: "ESM's form: `mean`, `deviation` or `relative`.",
         read: |view, text| choose(text, &ESM_FORMS).map(|form| view.choices.esm_form = Some(form)),
         write: |view| ESM_FORMS[view.choices.esm_form()].to_owned(),
     },
-    field!("esm_log", choices.esm_log),
+    field!("esm_log", choices.esm_log, "Whether ESM has a logarithmic axis."),
     ViewKey {
         name: "sweep_result",
+        help: "What a sweep plots, as in `test-accuracy`.",
         read: |view, text| {
             choose(text, &SWEEP_METRICS.iter().map(|(name, ..)| *name).collect::<Vec<_>>())
                 .map(|index| view.sweep_metric = index)
         },
         write: |view| SWEEP_METRICS[view.sweep_metric].0.to_lowercase().replace(' ', "-"),
     },
-    field!("sweep_map", sweep_as_map),
+    field!("sweep_map", sweep_as_map, "Whether a sweep of two keys is drawn as a map."),
+    field!(
+        "table_baseline",
+        table_baseline,
+        "The run that the table of results takes differences from, in place of `baseline`."
+    ),
+    ViewKey {
+        name: "figure",
+        help: "A picture has only this one of its panel's figures, from 1.",
+        read: |view, text| {
+            Option::parse(text)?
+                .map(from_one)
+                .transpose()
+                .map(|figure| view.picture.figure = figure.map(|index| index + 1))
+        },
+        write: |view| view.picture.figure.show(),
+    },
+    field!("figure_title", picture.title, "A picture's title."),
+    field!("figure_size", picture.size, "A picture's size in pixels, as in `1280x720`."),
+    field!("figure_text", picture.text_size, "A picture's text: `normal` or `large`."),
 ];
 
 /// As in HTML, an attribute that is present but empty is on: here, for all controls.

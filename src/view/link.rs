@@ -19,6 +19,8 @@ pub struct Link {
     /// Keys for all of the lesson's runs.
     pub lesson_keys: Edits,
     pub homework: bool,
+    /// The addresses of records to follow, in place of an experiment.
+    pub records: Vec<String>,
     pub view: Edits,
     /// Train this far, then pause. It counts steps of the first run's starting size.
     pub at: Option<f64>,
@@ -58,6 +60,7 @@ impl Link {
         for (key, text) in pairs {
             match fold(&key).as_str() {
                 "lesson" => self.lesson = Some(text).filter(|name| !name.is_empty()),
+                "record" => self.records.push(text),
                 "homework" => self.homework = bool::parse(&text).context("`homework`")?,
                 "ateach" => self.at_each = Value::parse(&text).context("`at_each`")?,
                 "at" => {
@@ -93,6 +96,7 @@ impl Link {
     pub fn fragment(&self) -> String {
         let mut pairs = vec![edit("v", VERSION)];
         pairs.extend(self.lesson.as_ref().map(|lesson| edit("lesson", lesson)));
+        pairs.extend(self.records.iter().map(|record| edit("record", record)));
         pairs.extend(self.lesson_keys.iter().cloned());
         pairs.extend(self.homework.then(|| edit("homework", true)));
         pairs.extend(self.experiment.iter().flat_map(Experiment::to_pairs));

@@ -3,15 +3,18 @@
 mod keys;
 mod link;
 mod panels;
+mod picture;
 mod scenes;
 
 pub use keys::VIEW_KEYS;
 pub use link::Link;
 pub use panels::{Control, Panel, Plot};
+pub use picture::{PictureOptions, Sheet, Size};
 pub use scenes::{SCENES, Scene};
 
 use crate::{
-    experiment::{Action, Value, choice},
+    experiment::{Action, Key, Value, choice},
+    norm::Kind,
     plots::Choices,
     record::Record,
 };
@@ -30,6 +33,10 @@ choice!(Theme { Auto = "auto", Light = "light", Dark = "dark" });
 choice!(TextSize { Normal = "normal", Large = "large" });
 
 impl TextSize {
+    pub fn zoom(self) -> f32 {
+        if self == Self::Large { 1.35 } else { 1.0 }
+    }
+
     pub fn other(self) -> Self {
         if self == Self::Large { Self::Normal } else { Self::Large }
     }
@@ -44,6 +51,8 @@ pub struct Presentation {
     pub lock: Vec<Control>,
     pub theme: Theme,
     pub text_size: TextSize,
+    /// Whether the runs are records of the user's own model, which cannot be trained or changed here.
+    pub is_own_model: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -61,7 +70,11 @@ pub struct View {
     pub edits_all_runs: bool,
     /// Whether [`Page::Network`] has the settings beside it.
     pub shows_settings: bool,
+    /// Whether the inspector's layer mixes IN, LN and BN, and so has a path in their triangle.
     pub layer_has_switch: bool,
+    pub picture: PictureOptions,
+    /// The run that the table of results takes differences from, if not the experiment's `baseline`.
+    pub table_baseline: Option<String>,
     /// An entry to focus as soon as it is there.
     pub awaited_entry: Option<usize>,
     pub sweep_metric: usize,
@@ -79,6 +92,7 @@ impl Default for View {
                 lock: Vec::new(),
                 theme: Theme::Auto,
                 text_size: TextSize::Normal,
+                is_own_model: false,
             },
             choices: Choices::default(),
             page: Page::Network,
@@ -90,6 +104,8 @@ impl Default for View {
             edits_all_runs: false,
             shows_settings: false,
             layer_has_switch: false,
+            picture: PictureOptions::default(),
+            table_baseline: None,
             awaited_entry: None,
             sweep_metric: 0,
             sweep_as_map: None,
@@ -101,13 +117,18 @@ impl Default for View {
 impl Presentation {
     pub fn hides(&self, control: impl Into<Control>) -> bool {
         let control = control.into();
-        self.hide.iter().any(|hidden| hidden.covers(control))
+        let trains = matches!(
+            control,
+            Control::Transport | Control::Fork | Control::Share | Control::Settings | Control::Key(_)
+        );
+        (self.is_own_model && trains && control != Key::Norm.into())
+            || self.hide.iter().any(|hidden| hidden.covers(control))
     }
 
     /// A hidden control is locked too, so that no shortcut or suggestion reaches it.
     pub fn locks(&self, control: impl Into<Control>) -> bool {
         let control = control.into();
-        self.hide.iter().chain(&self.lock).any(|locked| locked.covers(control))
+        self.hides(control) || self.lock.iter().any(|locked| locked.covers(control))
     }
 
     pub fn allows(&self, action: &Action) -> bool {
@@ -143,7 +164,10 @@ impl View {
         self.focused_entry = focus.map_or(0, |run| run.entry);
         if let Some(run) = focus.or(runs.first()) {
             self.layer = self.layer.min(run.sites.len().saturating_sub(1));
-            self.layer_has_switch = run.sites.get(self.layer).is_some_and(|site| site.description().switch().is_some());
+            self.layer_has_switch = run
+                .sites
+                .get(self.layer)
+                .is_some_and(|site| matches!(site.norm.kind, Kind::Switch | Kind::SwitchMicro));
         }
         // A link may look back from a moment that its replay has yet to reach.
         let reached = history.most_images();

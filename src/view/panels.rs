@@ -14,7 +14,8 @@ choice!(Panel {
     Proximity = "proximity", StatDiff = "statdiff", Esm = "esm", Switch = "switch", Statistics = "statistics", Position = "position",
     Gradients = "gradients", Percentiles = "percentiles", Loss = "loss", Accuracy = "accuracy", Training = "training",
     Inspector = "inspector", Pools = "pools", Distributions = "distributions", Maps = "maps", Estimates = "estimates",
-    Network = "network", Flow = "flow", Triangle = "triangle", Lesson = "lesson", Findings = "findings", Sweep = "sweep", Data = "data", Model = "model",
+    Network = "network", Flow = "flow", Triangle = "triangle", Lesson = "lesson", Findings = "findings", Sweep = "sweep", Summary = "summary",
+    Data = "data", Model = "model",
 });
 
 const INSPECTOR: &[Panel] = &[Panel::Pools, Panel::Distributions, Panel::Maps, Panel::Estimates];
@@ -22,7 +23,7 @@ const STRIP: [Panel; 3] = [Panel::Loss, Panel::Accuracy, Panel::Findings];
 
 impl Panel {
     /// Itself, or the panels that it is a group of.
-    fn members(&self) -> &[Self] {
+    pub fn members(&self) -> &[Self] {
         match self {
             Self::Training => &[Self::Loss, Self::Accuracy],
             Self::Inspector => INSPECTOR,
@@ -135,7 +136,7 @@ impl View {
             (None, Page::Details) => &[Statistics, Position, Gradients, Percentiles],
             (None, Page::Layer) if self.layer_has_switch => &[Pools, Triangle, Distributions, Maps, Estimates],
             (None, Page::Layer) => INSPECTOR,
-            (None, Page::Sweep) => &[Sweep],
+            (None, Page::Sweep) => &[Sweep, Summary],
             (None, Page::Data) => return vec![Network, Data],
             (None, Page::Model) => return vec![Model],
             (picked, _) => {
@@ -158,6 +159,11 @@ impl View {
             return (cards, Vec::new());
         }
         cards.into_iter().partition(|name| !STRIP.contains(name))
+    }
+
+    /// Whether it shows one of the panels that need a test picture's way through the network.
+    pub fn flows(&self) -> bool {
+        self.panels().contains(&Panel::Flow)
     }
 
     /// Whether the lab must keep a layer's activations.

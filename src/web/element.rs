@@ -174,7 +174,7 @@ impl Scope {
             let edits = own.take_own(edits_from(edits)?)?;
             ensure!(
                 Link { view: Edits::new(), ..own.clone() } == Link::default(),
-                "`lesson`, `homework` and `at` are attributes only"
+                "`lesson`, `homework`, `record` and `at` are attributes only"
             );
             Ok(client.set(Setting::parse_all(&edits)?, own.view))
         })
@@ -206,6 +206,21 @@ impl Scope {
     pub fn open_files(&self, files: &str) {
         // The message on the canvas, and the status, are all there is to give.
         _ = self.with_client(|client| client.open_files(&serde_json::from_str::<Vec<Picked>>(files)?));
+    }
+
+    #[wasm_bindgen(js_name = openRecord)]
+    pub fn open_record(&self, address: &str) -> Result<u32, JsError> {
+        self.with_client(|client| client.open_record(address))
+    }
+
+    #[wasm_bindgen(js_name = recordOffset)]
+    pub fn record_offset(&self, record: u32) -> Option<f64> {
+        self.shared.client.borrow_mut().record_offset(record).map(|offset| offset as f64)
+    }
+
+    #[wasm_bindgen(js_name = readRecord)]
+    pub fn read_record(&self, record: u32, bytes: &[u8]) -> Result<(), JsError> {
+        self.with_client(|client| client.read_record(record, bytes))
     }
 
     fn send(&self, command: Command) -> u32 {

@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use normscope::{
     client::Host,
     data::{DROPPED, dropped_name, plain_name},
+    export::{Format, PNG_SCALE},
     lab::Request,
     lesson::Document,
     net::Architecture,
@@ -27,6 +28,8 @@ extern "C" {
     #[wasm_bindgen(method)]
     fn download(this: &PageHost, name: &str, bytes: Vec<u8>);
 
+    #[wasm_bindgen(method, js_name = downloadPng)]
+    fn download_png(this: &PageHost, name: &str, svg: &str, scale: f32);
     #[wasm_bindgen(method, js_name = downloadPage)]
     fn download_page(this: &PageHost, link: &str, lesson: Option<&str>, files: Vec<String>);
 
@@ -79,6 +82,19 @@ impl Host for PageHost {
     fn save(&self, name: &str, bytes: &[u8]) -> Result<()> {
         self.download(name, bytes.to_vec());
         Ok(())
+    }
+
+    fn save_picture(&self, name: &str, svg: &str, format: Format) -> Result<()> {
+        if format == Format::Png {
+            self.download_png(name, svg, PNG_SCALE)
+        } else {
+            self.download(name, svg.into())
+        }
+        Ok(())
+    }
+
+    fn picture_formats(&self) -> &'static [Format] {
+        &[Format::Svg, Format::Png]
     }
 
     fn choose(&self, folder: bool) -> Result<()> {

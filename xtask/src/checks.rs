@@ -38,5 +38,5 @@ pub fn run(shell: &Shell) -> Result<()> {
     cmd!(shell, "{npm} run --silent types").run()?;
     shell.set_var("NORMSCOPE", tools::target_dir(shell).join("release/normscope"));
     cmd!(shell, "{npm} test").run()?;
-    Ok(())
+    crate::python::test(shell)
 }

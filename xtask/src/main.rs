@@ -3,8 +3,10 @@
 mod bench;
 mod checks;
 mod dist;
+mod python;
 mod serve;
 mod tools;
+mod wheel;
 
 use anyhow::Result;
 use clap::Parser;
@@ -20,7 +22,9 @@ enum Task {
         #[arg(long)]
         port: Option<u16>,
     },
-    /// Check formatting, lints and types, then run the Rust and browser tests
+    /// Build the Python package into target/wheels/
+    Wheel,
+    /// Check formatting, lints and types, then run the Rust, browser and Python tests
     Test,
     /// Time training beside PyTorch and the browser's peers
     Bench(bench::Options),
@@ -33,6 +37,7 @@ fn main() -> Result<()> {
     match task {
         Task::Dist => dist::build(&shell).map(|_| ()),
         Task::Serve { port } => serve::serve(&dist::build(&shell)?, port),
+        Task::Wheel => wheel::build(&shell).map(|_| ()),
         Task::Test => checks::run(&shell),
         Task::Bench(options) => bench::run(&shell, &options),
     }

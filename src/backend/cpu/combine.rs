@@ -2,6 +2,7 @@
 //!
 //! With u = x - m, a transform's input is A u + M, starting from A = 1 and M = m. With P a pool's average:
 //! D = M - P(M), V = P(A²v + D²), d = Σ w D, r = 1 / sqrt(Σ w' V + eps), then A, M <- γ r A, γ r d + β.
+//! Without centring, D and d are M. Renormalization puts its two corrections into γ and β.
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
@@ -20,18 +21,23 @@ pub fn combine<S: Simd>(simd: S, normalize: &Normalize, reads: [&[f32]; 2], writ
     let [moments, parameters] = reads;
     let [estimates, work, coefficients] = writes;
     let grid = Grid::new(simd, normalize.shape, moments);
-    if normalize.description.tracking != Tracking::Off {
-        track(grid, normalize, moments, estimates);
-    }
     for (column, samples) in grid.strips() {
         for sample in samples {
             grid.set(work, GAIN, sample, column, splat(simd, 1.0));
             grid.set(work, OFFSET, sample, column, grid.mean(moments, sample, column));
         }
     }
+    // Renormalization compares with the estimates from before this step.
+    let first = TransformView::new(normalize, 0, parameters);
+    if first.transform.renormalized {
+        measure_pool(grid, &first, 1, moments, estimates, work);
+    }
+    if normalize.description.tracking != Tracking::Off {
+        track(grid, normalize, moments, estimates);
+    }
     for index in 0..normalize.description.transforms.len() {
         let view = TransformView::new(normalize, index, parameters);
-        for pool in 0..view.transform.pools.len() {
+        for pool in 0..view.transform.pools.len() - usize::from(view.transform.renormalized) {
             measure_pool(grid, &view, pool, moments, estimates, work);
         }
         mix_pools(grid, &view, normalize.eps, work);
@@ -96,6 +102,11 @@ fn measure_pool<S: Simd>(
         for (column, samples) in grid.strips() {
             let mean = load(grid.simd, estimates, column);
             let variance = load(grid.simd, estimates, grid.shape.pitch + column);
+            let (mean, variance) = if view.transform.centred {
+                (mean, variance)
+            } else {
+                (splat(grid.simd, 0.0), mean.mul_add(mean, variance))
+            };
             for sample in samples {
                 grid.set(work, deviations, sample, column, grid.get(work, OFFSET, sample, column) - mean);
                 grid.set(work, variances, sample, column, variance);
@@ -131,10 +142,10 @@ fn mix_pools<S: Simd>(grid: Grid<S>, view: &TransformView<'_>, eps: f32, work: &
     let pools = view.transform.pools.len();
     let zero = splat(simd, 0.0);
     let one = splat(simd, 1.0);
+    let mut weights = [(zero, zero); Transform::MOST_POOLS];
     for (column, samples) in grid.strips() {
         let scale = view.affine_row(simd, 0, column);
         let shift = view.affine_row(simd, 1, column);
-        let mut weights = [(zero, zero); Transform::MOST_POOLS];
         for (pool, weight) in weights[..pools].iter_mut().enumerate() {
             *weight = view.weights(simd, pool, column);
         }
@@ -146,10 +157,16 @@ fn mix_pools<S: Simd>(grid: Grid<S>, view: &TransformView<'_>, eps: f32, work: &
                 deviation += *in_mean * grid.get(work, deviations, sample, column);
                 variance += *in_variance * grid.get(work, variances, sample, column);
             }
-            let (deviation, reciprocal) = if pools == 0 {
-                (grid.get(work, OFFSET, sample, column), one)
-            } else {
-                (deviation, one / variance.sqrt())
+            if pools == 0 || !view.transform.centred {
+                deviation = grid.get(work, OFFSET, sample, column);
+            }
+            let reciprocal = if pools == 0 { one } else { one / variance.sqrt() };
+            let (scale, shift) = match view.transform.renormalized {
+                true => {
+                    let [ratio, gap] = view.correction(grid, work, sample, column);
+                    (scale * ratio, scale.mul_add(gap, shift))
+                }
+                false => (scale, shift),
             };
             let gain = grid.get(work, GAIN, sample, column);
             grid.set(work, view.tables + TRANSFORM_GAIN, sample, column, gain);

@@ -32,7 +32,7 @@ pub fn combine_grad<S: Simd>(simd: S, normalize: &Normalize, reads: [&[f32]; 4],
     for index in (0..normalize.description.transforms.len()).rev() {
         let view = TransformView::new(normalize, index, parameters);
         through_affine(grid, &view, work, gradients);
-        if view.transform.switched {
+        if view.transform.is_switched() {
             through_switch(grid, &view, work, gradients);
         }
         for (pool, _) in view.transform.pools.iter().enumerate().filter(|(_, pool)| pool.source != Source::Estimates) {
@@ -69,9 +69,15 @@ fn through_affine<S: Simd>(grid: Grid<S>, view: &TransformView<'_>, work: &mut [
             let reciprocal = grid.get(work, view.tables + TRANSFORM_RECIPROCAL, sample, column);
             let along = gain_grad * grid.get(work, view.tables + TRANSFORM_GAIN, sample, column)
                 + offset_grad * grid.get(work, view.tables + TRANSFORM_DEVIATION, sample, column);
-            totals[0] += reciprocal * along;
+            let mut factor = scale * reciprocal;
+            let mut scale_grad = reciprocal * along;
+            if view.transform.renormalized {
+                let [ratio, gap] = view.correction(grid, work, sample, column);
+                factor *= ratio;
+                scale_grad = ratio * scale_grad + gap * offset_grad;
+            }
+            totals[0] += scale_grad;
             totals[1] += offset_grad;
-            let factor = scale * reciprocal;
             grid.set(work, GAIN, sample, column, factor * gain_grad);
             grid.set(work, OFFSET, sample, column, factor * offset_grad);
             grid.set(work, DEVIATION_GRAD, sample, column, factor * offset_grad);
@@ -91,7 +97,9 @@ fn through_affine<S: Simd>(grid: Grid<S>, view: &TransformView<'_>, work: &mut [
 #[inline(always)]
 fn through_switch<S: Simd>(grid: Grid<S>, view: &TransformView<'_>, work: &[f32], gradients: &mut [f32]) {
     let pools = view.transform.pools.len();
-    for (moment, upstream) in [DEVIATION_GRAD, SPREAD_GRAD].into_iter().enumerate() {
+    for (moment, upstream) in
+        [DEVIATION_GRAD, SPREAD_GRAD].into_iter().enumerate().filter(|(moment, _)| view.transform.logits[*moment] > 0)
+    {
         let mut pulls = [0.0; Transform::MOST_POOLS];
         for (pool, pull) in pulls[..pools].iter_mut().enumerate() {
             let mut sum = splat(grid.simd, 0.0);
@@ -106,7 +114,9 @@ fn through_switch<S: Simd>(grid: Grid<S>, view: &TransformView<'_>, work: &[f32]
         let weights = &view.mix[moment][..pools];
         let average: f32 = weights.iter().zip(pulls).map(|(weight, pull)| weight * pull).sum();
         for (pool, weight) in weights.iter().enumerate() {
-            gradients[logits_at(grid.shape, moment) + pool] = weight * (pulls[pool] - average);
+            if let Some(place) = view.transform.pools[pool].places[moment] {
+                gradients[logits_at(grid.shape, moment) + place] = weight * (pulls[pool] - average);
+            }
         }
     }
 }

@@ -37,7 +37,7 @@ pub fn loss<S: Simd>(_simd: S, head: Head, batch: usize, reads: [&[f32]; 3], wri
         logits.iter_mut().for_each(|logit| *logit = (*logit - highest).exp());
         let total: f32 = logits.iter().sum();
         score[0] = total.ln() + (highest - chosen);
-        score[1] = f32::from(best == label);
+        score[1] = best as f32;
         for (class, logit) in logits.iter_mut().enumerate() {
             *logit = (*logit / total - f32::from(class == label)) / batch as f32;
         }

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     net::{
         Normalize, Shape,
-        layout::{MOMENT_ROWS, TRANSFORM_POOLS, logits_at, transform_table},
+        layout::{MOMENT_ROWS, RENORM_MOST_D, RENORM_MOST_R, TRANSFORM_POOLS, logits_at, transform_table},
     },
     norm::{Source, Transform},
 };
@@ -184,19 +184,25 @@ pub struct TransformView<'a> {
     pub mix: [[f32; Transform::MOST_POOLS]; 2],
     parameters: &'a [f32],
     shape: Shape,
+    eps: f32,
 }
 
 impl<'a> TransformView<'a> {
     pub fn new(normalize: &'a Normalize, index: usize, parameters: &'a [f32]) -> Self {
         let transform = &normalize.description.transforms[index];
         let shape = normalize.shape;
-        let mut mix = [[1.0; Transform::MOST_POOLS]; 2];
-        for (moment, weights) in mix.iter_mut().enumerate().filter(|_| transform.switched) {
-            let weights = &mut weights[..transform.pools.len()];
-            weights.copy_from_slice(&parameters[logits_at(shape, moment)..][..weights.len()]);
-            crate::norm::softmax(weights);
+        let mut mix = [[0.0; Transform::MOST_POOLS]; 2];
+        for (moment, mix) in mix.iter_mut().enumerate() {
+            let count = transform.logits[moment];
+            let mut weights = [1.0; Transform::MOST_POOLS];
+            weights[..count].copy_from_slice(&parameters[logits_at(shape, moment)..][..count]);
+            crate::norm::softmax(&mut weights[..count]);
+            for (weight, pool) in mix.iter_mut().zip(&transform.pools) {
+                *weight = pool.places[moment].map_or(0.0, |place| weights[place]);
+            }
         }
         Self {
+            eps: normalize.eps,
             transform,
             tables: transform_table(&normalize.description, index),
             affine: 2 * index * shape.pitch,
@@ -210,6 +216,16 @@ impl<'a> TransformView<'a> {
     #[inline(always)]
     pub fn pool_tables(&self, pool: usize) -> (usize, usize) {
         (self.tables + TRANSFORM_POOLS + 2 * pool, self.tables + TRANSFORM_POOLS + 2 * pool + 1)
+    }
+
+    /// Batch Renormalization's r and d for a cell, from the batch's pool and that of the estimates.
+    #[inline(always)]
+    pub fn correction<S: Simd>(&self, grid: Grid<S>, work: &[f32], sample: usize, column: usize) -> [Vector<S>; 2] {
+        let (batch, estimates) = (self.pool_tables(0), self.pool_tables(1));
+        let deviation = (grid.get(work, estimates.1, sample, column) + self.eps).sqrt();
+        let ratio = (grid.get(work, batch.1, sample, column) + self.eps).sqrt() / deviation;
+        let gap = (grid.get(work, estimates.0, sample, column) - grid.get(work, batch.0, sample, column)) / deviation;
+        [ratio.max(1.0 / RENORM_MOST_R).min(RENORM_MOST_R), gap.max(-RENORM_MOST_D).min(RENORM_MOST_D)]
     }
 
     /// The scales (row 0) or shifts (row 1) of a vector of channels.

@@ -24,8 +24,8 @@ pub fn accumulate<S: Simd>(simd: S, weight: f32, gradients: &[f32], controls: &[
 }
 
 #[simd]
-pub fn update<S: Simd>(simd: S, rule: Rule, reads: [&[f32]; 4], writes: [&mut [f32]; 3]) {
-    let [gradients, rates, tensors, controls] = reads;
+pub fn update<S: Simd>(simd: S, rule: Rule, reads: [&[f32]; 5], writes: [&mut [f32]; 3]) {
+    let [gradients, rates, decays, tensors, controls] = reads;
     let [values, first_moments, second_moments] = writes;
     for at in columns(simd, values.len()) {
         let value = load(simd, values, at);
@@ -33,7 +33,7 @@ pub fn update<S: Simd>(simd: S, rule: Rule, reads: [&[f32]; 4], writes: [&mut [f
         let old_first = load(simd, first_moments, at);
         // A frozen value keeps its moments too, as in PyTorch when it has no gradient.
         let learns = rate.simd_gt(0.0);
-        let gradient = value.mul_add(rule.weight_decay, load(simd, gradients, at));
+        let gradient = value.mul_add(load(simd, decays, at), load(simd, gradients, at));
         let first =
             old_first.mul_add(rule.momentum, if rule.adam { gradient * (1.0 - rule.momentum) } else { gradient });
         let mut direction = first;

@@ -1,8 +1,8 @@
 //! For each operation: its shader, the words of that shader's `Args`, and its number of workgroups.
 
-use super::shaders::{FROM_BATCH, FROM_ESTIMATES, FROM_GROUP, PLANE_COLUMNS, THREADS};
+use super::shaders::{FROM_BATCH, FROM_ESTIMATES, FROM_GROUP, NO_PLACE, PLANE_COLUMNS, THREADS};
 use crate::{
-    net::{Conv, Head, Kernel, Normalize, Op, Shape},
+    net::{Conv, Head, Join, Kernel, Normalize, Op, Shape},
     norm::{Description, Source, Transform},
 };
 
@@ -42,12 +42,13 @@ impl_words! {
     bool: |value| [u32::from(*value)];
     f32: |value| [value.to_bits()];
     Shape: |shape| words![shape.height, shape.width, shape.channels, shape.pitch];
+    Join: |join| words![join.deeper, join.across, join.output];
     Head: |head| words![head.features, head.classes];
     Conv: |conv| words![conv.input, conv.output, conv.kernel, conv.stride, conv.groups, conv.mirror_offset()];
 }
 
-const POOL_WORDS: usize = 4;
-const TRANSFORM_WORDS: usize = Transform::MOST_POOLS * POOL_WORDS + 4;
+const POOL_WORDS: usize = 8;
+const TRANSFORM_WORDS: usize = Transform::MOST_POOLS * POOL_WORDS + 8;
 
 fn transform_words(transform: &Transform) -> Vec<u32> {
     let mut words = Vec::new();
@@ -57,10 +58,13 @@ fn transform_words(transform: &Transform) -> Vec<u32> {
             Source::Batch(size) => (FROM_BATCH, size),
             Source::Estimates => (FROM_ESTIMATES, 1),
         };
-        words.extend(words![source, size, pool.channels.start, pool.channels.end]);
+        let [in_mean, in_variance] = pool.places.map(|place| place.unwrap_or(NO_PLACE));
+        words.extend(words![source, size, pool.channels.start, pool.channels.end, in_mean, in_variance, 0u32, 0u32]);
     }
     words.resize(Transform::MOST_POOLS * POOL_WORDS, 0);
-    [words, words![transform.pools.len(), transform.switched, transform.centred, transform.affine_span()]].concat()
+    let Transform { pools, logits, centred, renormalized, .. } = transform;
+    [words, words![logits[0], logits[1], pools.len(), centred, renormalized, transform.affine_span(), 0u32, 0u32]]
+        .concat()
 }
 
 fn normalizer_words(normalize: &Normalize, samples: usize) -> Vec<u32> {
@@ -92,6 +96,34 @@ impl Dispatch {
                 ("filter", words![conv, standardize, both_ways], filters(conv, *standardize))
             }
             Kernel::Conv(conv) => ("conv", words![conv, samples, false, false], tiles(conv.output)),
+            Kernel::Join(join) => ("join", words![join, samples], threads(samples * join.output.floats())),
+            Kernel::JoinGrad(join) => {
+                ("join_grad", words![join, samples], threads(samples * join.deeper.floats().max(join.across.floats())))
+            }
+            Kernel::Pixelwise { shape, form, eps } => {
+                ("pixelwise", words![shape, samples, form.centred, eps], threads(samples * shape.pixels()))
+            }
+            Kernel::PixelwiseGrad { shape, form, eps } => {
+                ("pixelwise_grad", words![shape, samples, form.centred, eps], threads(samples * shape.pixels()))
+            }
+            Kernel::MaskLoss { head: mask, learns } => (
+                "mask_loss",
+                words![
+                    mask.head,
+                    samples,
+                    mask.height,
+                    mask.width,
+                    mask.factor,
+                    mask.label_floats(),
+                    mask.score_floats(),
+                    learns
+                ],
+                threads(samples * mask.head.features.pixels()),
+            ),
+            Kernel::MaskGrad(head) => {
+                ("mask_grad", words![head, samples], threads(op.writes[0].len.max(op.writes[1].len)))
+            }
+            Kernel::Total => ("total", words![samples], threads(op.writes[0].len)),
             Kernel::Reduce(shape) => ("reduce", words![shape, samples], planes(shape)),
             Kernel::Combine(normalize) => ("combine", normalizer_words(normalize, samples), 1),
             Kernel::Apply { shape, relu, skip } => ("apply", words![shape, samples, relu, skip], vectors(shape)),
@@ -117,9 +149,7 @@ impl Dispatch {
             }
             Kernel::Add => ("add", words![op.writes[0].len / 4], threads(op.writes[0].len / 4)),
             Kernel::Accumulate { weight } => ("accumulate", words![weight], threads(op.writes[0].len / 4)),
-            Kernel::Update(rule) => {
-                ("update", words![rule.adam, rule.momentum, rule.weight_decay], threads(op.writes[0].len))
-            }
+            Kernel::Update(rule) => ("update", words![rule.adam, rule.momentum], threads(op.writes[0].len)),
         };
         Self { shader, args, workgroups }
     }

@@ -38,12 +38,19 @@ fn rounds(op: &Op) -> usize {
         }
         Kernel::Summarize(_) => 3 * op.samples / THREADS,
         Kernel::Loss(head) => head.classes.div_ceil(THREADS) * head.features.channels + 3 * head.classes,
-        Kernel::HeadGrad(_) => op.samples,
+        Kernel::HeadGrad(_) | Kernel::Total => op.samples,
+        Kernel::Pixelwise { shape, .. } | Kernel::PixelwiseGrad { shape, .. } => 5 * shape.pitch,
+        Kernel::MaskLoss { head: mask, .. } => {
+            (3 * mask.head.classes + mask.factor.pow(2)) * (mask.head.features.channels + 2) + 2 * mask.factor.pow(2)
+        }
+        Kernel::MaskGrad(head) => head.classes + head.features.pixels(),
         Kernel::PoolGrad(head) => head.classes + head.features.pixels(),
         Kernel::Apply { .. }
         | Kernel::ApplyGrad(_)
         | Kernel::Dropout { .. }
         | Kernel::Add
+        | Kernel::Join(_)
+        | Kernel::JoinGrad(_)
         | Kernel::Accumulate { .. }
         | Kernel::Update(_) => 0,
     }

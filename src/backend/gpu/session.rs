@@ -10,8 +10,8 @@ use wgpu::BufferUsages;
 use super::{Gpu, dispatch::Dispatch};
 use crate::net::{Op, Slice};
 
-/// WebGPU's alignment for a uniform binding, and room for the largest `Args`.
-const ARGS_WORDS: usize = 64;
+/// A multiple of WebGPU's alignment for a uniform binding, and room for the largest `Args`.
+const ARGS_WORDS: usize = 256;
 /// A program of this many dispatches takes longer to encode than a submission costs.
 const WORTH_SUBMITTING: usize = 32;
 const MOST_WORKGROUPS_A_ROW: usize = 65_535;

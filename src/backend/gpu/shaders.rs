@@ -4,7 +4,10 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use crate::{net::layout, norm::Tracking};
+use crate::{
+    net::layout,
+    norm::{Tracking, Transform},
+};
 
 pub const THREADS: usize = 64;
 /// The one workgroup of a combine step: what every adapter allows, and what most hardware does.
@@ -15,6 +18,8 @@ pub const PLANE_COLUMNS: usize = 4;
 pub const FROM_GROUP: usize = 0;
 pub const FROM_BATCH: usize = 1;
 pub const FROM_ESTIMATES: usize = 2;
+/// The place of a pool that a mixture does not have.
+pub const NO_PLACE: usize = Transform::MOST_POOLS;
 
 const CONSTANTS: &[(&str, usize)] = &[
     ("THREADS", THREADS),
@@ -22,6 +27,8 @@ const CONSTANTS: &[(&str, usize)] = &[
     ("FROM_GROUP", FROM_GROUP),
     ("FROM_BATCH", FROM_BATCH),
     ("FROM_ESTIMATES", FROM_ESTIMATES),
+    ("NO_PLACE", NO_PLACE),
+    ("MOST_POOLS", Transform::MOST_POOLS),
     ("TRACK_OFF", Tracking::Off as usize),
     ("TRACK_UNBIASED", Tracking::Unbiased as usize),
     ("TRACK_ABOUT_ESTIMATE", Tracking::AboutEstimate as usize),
@@ -38,6 +45,13 @@ macro_rules! shaders {
 const SHADERS: &[(&str, &[&str])] = shaders![
     "filter" + "sum" + "standardize",
     "conv",
+    "join",
+    "join_grad",
+    "pixelwise" + "position",
+    "pixelwise_grad" + "position",
+    "mask_loss",
+    "mask_grad",
+    "total",
     "reduce" + "sum" + "plane",
     "combine" + "normalizer" + "blocks" + "transform",
     "apply",

@@ -4,11 +4,11 @@ use std::io::Read;
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
-use ndarray::{Array4, ArrayD, Axis, ShapeBuilder};
+use ndarray::{Array3, Array4, ArrayD, Axis, ShapeBuilder};
 use npyz::{DType, NpyFile, TypeChar};
 
-use super::{Found, Part, some_of, test_or_validation};
-use crate::data::{Files, Pixels, Source, files::check_size};
+use super::{Found, Part, masks, some_of, test_or_validation};
+use crate::data::{Files, ImageShape, Pixels, Source, files::check_size};
 
 const MOST_CHANNELS: usize = 1024;
 
@@ -33,12 +33,17 @@ fn find(files: &Files, key: &str) -> Result<Option<usize>> {
 
 pub fn read(files: &mut Files) -> Result<Found> {
     let keys_of = |split: &str| {
-        [[format!("x_{split}"), format!("y_{split}")], [format!("{split}_images"), format!("{split}_labels")]]
+        let named = |labels: &str| [format!("{split}_images"), format!("{split}_{labels}")];
+        [[format!("x_{split}"), format!("y_{split}")], named("labels"), named("masks")]
     };
     let mut notes = Vec::new();
     let train = match part(files, &keys_of("train"), &mut notes)? {
         Some(train) => Some(train),
-        None => part(files, &[["x", "y"], ["images", "labels"]].map(|pair| pair.map(str::to_owned)), &mut notes)?,
+        None => part(
+            files,
+            &[["x", "y"], ["images", "labels"], ["images", "masks"]].map(|pair| pair.map(str::to_owned)),
+            &mut notes,
+        )?,
     };
     let train = train.with_context(|| {
         let keys = files.listed().map(|(_, path)| path.trim_end_matches(".npy")).collect_vec();
@@ -54,15 +59,40 @@ pub fn read(files: &mut Files) -> Result<Found> {
 /// The first of these pairs of images and labels that is there.
 fn part(files: &mut Files, pairs: &[[String; 2]], notes: &mut Vec<String>) -> Result<Option<Part>> {
     let found: Vec<_> = pairs.iter().map(|[x, y]| anyhow::Ok([find(files, x)?, find(files, y)?])).try_collect()?;
-    let Some(([x, y], places)) = pairs.iter().zip(found).find(|(_, places)| *places != [None; 2]) else {
+    let Some(([x, y], places)) = pairs
+        .iter()
+        .zip(found)
+        .filter(|(_, places)| *places != [None; 2])
+        .min_by_key(|(_, places)| places.contains(&None))
+    else {
         return Ok(None);
     };
     let pixels = array(files, places[0], |file| read_pixels(file, notes)).with_context(|| format!("`{x}`"))?;
-    let labels = array(files, places[1], read_labels).with_context(|| format!("`{y}`"))?;
+    let read = |file: NpyFile<_>| match file.shape().len() {
+        ..3 => Ok((read_labels(file)?, None)),
+        _ => read_masks(file, pixels.dim().1).map(|masks| (vec![String::new(); masks.dim().0], Some(masks))),
+    };
+    let (labels, masks) = array(files, places[1], read).with_context(|| format!("`{y}`"))?;
     let images = pixels.dim().0;
     let count = labels.len();
     ensure!(images == count, "`{x}` has {images} images but `{y}` has {count} labels");
-    Ok(Some(Part { pixels, labels }))
+    Ok(Some(Part { pixels, labels, masks }))
+}
+
+fn read_masks(file: NpyFile<impl Read>, image: ImageShape) -> Result<Array3<masks::Label>> {
+    let mut masks = read_numbers(file, |value| value as f32)?;
+    match *masks.shape() {
+        [_, _, _, 1] => masks = masks.remove_axis(Axis(3)),
+        [_, 1, _, _] => masks = masks.remove_axis(Axis(1)),
+        _ => {}
+    }
+    let ImageShape { height, width, .. } = image;
+    ensure!(
+        masks.shape()[1..] == [height, width],
+        "its shape is {:?}, but masks for these images are (N, {height}, {width}), with each pixel's class as a number",
+        masks.shape()
+    );
+    masks::from_numbers(masks.into_dimensionality()?)
 }
 
 fn array<T>(

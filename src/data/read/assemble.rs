@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use ndarray::Axis;
 use rand::seq::SliceRandom;
 use unicode_normalization::UnicodeNormalization;
 
-use super::{Found, Part, some_of};
+use super::{Found, Part, masks, some_of};
 use crate::{
     data::{Dataset, Images, Pixels},
     random::{Purpose, stream},
@@ -43,7 +43,43 @@ fn respell(train: &Part, test: &mut Part, notes: &mut Vec<String>) {
     );
 }
 
+/// The two splits. Where there was no test split, a fifth of the images become it.
+fn both_splits(train: Images, test: Option<Images>, notes: &mut Vec<String>) -> Result<(Images, Images)> {
+    let (train, test) = match test {
+        Some(test) => (train, test),
+        None => {
+            let share = if train.masks.is_some() { "a fifth of all" } else { "a fifth of each class" };
+            let (train, test) = stratified_split(&train)?;
+            notes.push(format!("There was no test split, so {} images, {share}, were set aside.", test.labels.len()));
+            (train, test)
+        }
+    };
+    let sizes = [&train, &test]
+        .map(|images| images.pixels.dim().1)
+        .map(|shape| format!("{}x{}x{}", shape.height, shape.width, shape.channels));
+    ensure!(sizes[0] == sizes[1], "the training images are {} but the test images are {}", sizes[0], sizes[1]);
+    Ok((train, test))
+}
+
+pub fn with_masks(Found { train, test, mut notes, .. }: Found) -> Result<Dataset> {
+    let parts = [train].into_iter().chain(test).collect_vec();
+    let values: Option<Vec<_>> = parts.iter().map(|part| part.masks.as_ref()).collect();
+    let (classes, masks) =
+        masks::classify(&values.context("the training images have masks, but the test images do not")?, &mut notes)?;
+    ensure!(parts.len() > 1 || masks[0].dim().0 > 1, "there is one image, which leaves none to test on");
+    // All count as one class while they are shared out.
+    let mut splits = parts.into_iter().zip(masks).map(|(part, masks)| Images {
+        pixels: part.pixels,
+        labels: vec![0; masks.dim().0],
+        masks: Some(masks),
+    });
+    let (train, test) = both_splits(splits.next().expect("the first part is there"), splits.next(), &mut notes)?;
+    let [train, test] = [train, test].map(|images| Images::with_masks(images.pixels, images.masks.unwrap_or_default()));
+    Ok(Dataset { train, test, classes, notes })
+}
+
 pub fn dataset(Found { train, mut test, names, mut notes }: Found) -> Result<Dataset> {
+    ensure!(test.iter().all(|test| test.masks.is_none()), "the test images have masks, but the training images do not");
     test.iter_mut().for_each(|test| respell(&train, test, &mut notes));
     let mut classes =
         train.labels.iter().chain(test.iter().flat_map(|test| &test.labels)).unique().cloned().collect_vec();
@@ -58,22 +94,8 @@ pub fn dataset(Found { train, mut test, names, mut notes }: Found) -> Result<Dat
     });
     let positions: HashMap<&String, usize> = classes.iter().zip(0..).collect();
     let indexed =
-        |Part { pixels, labels }| Images { pixels, labels: labels.iter().map(|label| positions[label]).collect() };
-    let (mut train, mut test) = match (indexed(train), test.map(indexed)) {
-        (train, Some(test)) => (train, test),
-        (all, None) => {
-            let (train, test) = stratified_split(&all)?;
-            notes.push(format!(
-                "There was no test split, so {} images, a fifth of each class, were set aside.",
-                test.labels.len()
-            ));
-            (train, test)
-        }
-    };
-    let sizes = [&train, &test]
-        .map(|images| images.pixels.dim().1)
-        .map(|shape| format!("{}x{}x{}", shape.height, shape.width, shape.channels));
-    ensure!(sizes[0] == sizes[1], "the training images are {} but the test images are {}", sizes[0], sizes[1]);
+        |Part { pixels, labels, .. }| Images::new(pixels, labels.iter().map(|label| positions[label]).collect());
+    let (mut train, mut test) = both_splits(indexed(train), test.map(indexed), &mut notes)?;
     if [interleave(&mut train), interleave(&mut test)].contains(&true) {
         notes.push("The images came sorted by class, and were interleaved.".to_owned());
     }
@@ -93,7 +115,8 @@ impl Images {
             Pixels::Bytes(bytes) => Pixels::Bytes(bytes.select(Axis(0), indices)),
             Pixels::Floats(floats) => Pixels::Floats(floats.select(Axis(0), indices)),
         };
-        Self { pixels, labels: indices.iter().map(|index| self.labels[*index]).collect() }
+        let masks = self.masks.as_ref().map(|masks| masks.select(Axis(0), indices));
+        Self { pixels, labels: indices.iter().map(|index| self.labels[*index]).collect(), masks }
     }
 
     /// Each class's images, in order.

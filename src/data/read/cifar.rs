@@ -84,5 +84,9 @@ fn part(files: &mut Files, form: &Form, places: &[usize]) -> Result<Part> {
             pixels.extend((0..PLANE).flat_map(|at| [planes[at], planes[PLANE + at], planes[2 * PLANE + at]]));
         }
     }
-    Ok(Part { pixels: Pixels::Bytes(Array4::from_shape_vec((labels.len(), SIDE, SIDE, 3), pixels)?), labels })
+    Ok(Part {
+        pixels: Pixels::Bytes(Array4::from_shape_vec((labels.len(), SIDE, SIDE, 3), pixels)?),
+        labels,
+        masks: None,
+    })
 }

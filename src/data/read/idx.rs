@@ -77,7 +77,7 @@ fn part(files: &mut Files, split: &[&str]) -> Result<Option<Part>> {
         (_, other) => bail!("{images} has {} images but {labels} has the shape {other:?}", shape.0),
     };
     let pixels = Pixels::Bytes(Array4::from_shape_vec(shape, pixels)?);
-    Ok(Some(Part { pixels, labels }))
+    Ok(Some(Part::new(pixels, labels)))
 }
 
 /// Downloads often hold a file twice, gzipped and not.

@@ -7,6 +7,8 @@ mod cifar;
 mod decimals;
 mod idx;
 mod labels;
+mod masks;
+mod pairs;
 mod parquet;
 mod picture;
 mod pictures;
@@ -25,7 +27,15 @@ use crate::spelling::some_of;
 /// Images and their labels, as a file has them.
 struct Part {
     pixels: Pixels,
+    /// Empty text where there are masks.
     labels: Vec<String>,
+    masks: Option<ndarray::Array3<masks::Label>>,
+}
+
+impl Part {
+    fn new(pixels: Pixels, labels: Vec<String>) -> Self {
+        Self { pixels, labels, masks: None }
+    }
 }
 
 struct Found {
@@ -55,6 +65,8 @@ impl Dataset {
             cifar::read(&mut files)?
         } else if parquet::is_in(&files) {
             parquet::read(&mut files, image_size)?
+        } else if pairs::is_in(&files) {
+            pairs::read(&mut files, image_size)?
         } else if pictures::is_in(&files) {
             pictures::read(&mut files, image_size)?
         } else if arrays::is_packed_in(&files) {
@@ -76,11 +88,16 @@ impl Dataset {
         if let Some(side) = image_size {
             splits.into_iter().try_for_each(|pixels| resize::all(pixels, side).map(|_| ()))?;
         }
+        for Part { pixels, masks, .. } in
+            [&mut found.train].into_iter().chain(&mut found.test).filter(|_| image_size.is_some())
+        {
+            *masks = masks.as_ref().map(|masks| masks::all_resized(masks, pixels.dim().1)).transpose()?;
+        }
         let unused = files.listed().filter(|(index, _)| !files.used[*index]).map(|(_, path)| path).collect_vec();
         if !unused.is_empty() {
             found.notes.push(format!("Not used: {}.", some_of(&unused)));
         }
-        assemble::dataset(found)
+        if found.train.masks.is_some() { assemble::with_masks(found) } else { assemble::dataset(found) }
     }
 }
 

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use ndarray::{Array4, Axis, s};
 
 use super::{resize, scale, tiff};
-use crate::data::{Pixels, files::check_size};
+use crate::data::{ImageShape, Pixels, files::check_size};
 
 /// Pictures of one size keep it, if no side is longer than this.
 const SMALL_SIDE: usize = 64;
@@ -16,6 +16,7 @@ const SMALL_SIDE: usize = 64;
 pub struct Picture {
     /// One image, which is grey if it has no colour in it. 16 bits become floats in 0..1.
     pub pixels: Pixels,
+    pub original_size: (usize, usize),
     pub was_resized: bool,
     pub was_clear: bool,
 }
@@ -29,14 +30,19 @@ fn without_idle_colour<T: Clone + PartialEq>(image: Array4<T>) -> Array4<T> {
     }
 }
 
-/// The pixels, and whether any was transparent.
-fn decode_common(bytes: &[u8]) -> Result<(Pixels, bool)> {
+pub fn decode_upright(bytes: &[u8]) -> Result<DynamicImage> {
     let mut decoder = ImageReader::new(Cursor::new(bytes)).with_guessed_format()?.into_decoder()?;
     image::Limits::default().reserve(decoder.total_bytes()).context("it unpacks to more than the limit of 512 MiB")?;
     let orientation = decoder.orientation()?;
     let mut image = DynamicImage::from_decoder(decoder)?;
     ensure!(image.width() > 0 && image.height() > 0, "it has no pixels");
     image.apply_orientation(orientation);
+    Ok(image)
+}
+
+/// The pixels, and whether any was transparent.
+fn decode_common(bytes: &[u8]) -> Result<(Pixels, bool)> {
+    let mut image = decode_upright(bytes)?;
     let was_clear = image.color().has_alpha() && image.pixels().any(|(.., pixel)| pixel[3] < u8::MAX);
     if was_clear {
         let mut ground = image::RgbaImage::from_pixel(image.width(), image.height(), [u8::MAX; 4].into());
@@ -75,8 +81,8 @@ impl Picture {
             }
         };
         scale::to_bytes(&mut pixels, 255.0);
-        let mut picture = Self { pixels, was_resized: false, was_clear };
-        let (height, width) = picture.size();
+        let ImageShape { height, width, .. } = pixels.dim().1;
+        let mut picture = Self { pixels, original_size: (height, width), was_resized: false, was_clear };
         if always_resize || height.max(width) > SMALL_SIDE {
             // Resizing would smear a marker for missing data past finding.
             if is_measured {

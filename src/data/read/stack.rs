@@ -61,6 +61,12 @@ impl Stack {
         check_size(self.picture_bytes, "the images take more than")
     }
 
+    /// Each picture's height and width in its file.
+    pub fn original_sizes(&mut self) -> Result<Vec<(usize, usize)>> {
+        self.decode()?;
+        Ok(self.pictures.iter().map(|picture| picture.original_size).collect())
+    }
+
     pub fn finish(mut self, mut notes: Vec<String>) -> Result<Found> {
         self.decode()?;
         ensure!(!self.train_labels.is_empty(), "there are no training pictures, or all are empty files");
@@ -80,14 +86,14 @@ impl Stack {
             count(|picture| picture.was_clear).map(|count| format!("{count} transparent pictures were put on white.")),
         );
         let channels = if count(Picture::has_colour).is_some() { 3 } else { 1 };
-        let part = |pictures: &[Picture], labels| stack(pictures, channels).map(|pixels| Part { pixels, labels });
+        let part = |pictures: &[Picture], labels| stack(pictures, channels).map(|pixels| Part::new(pixels, labels));
         let (for_training, for_testing) = pictures.split_at(train_labels.len());
         let test = (!for_testing.is_empty()).then(|| part(for_testing, test_labels)).transpose()?;
         Ok(Found { notes, ..Found::new(part(for_training, train_labels)?, test) })
     }
 }
 
-fn map_on_all_cores<T: Send, R: Send>(items: Vec<T>, work: impl Fn(T) -> R + Send + Sync) -> Vec<R> {
+pub fn map_on_all_cores<T: Send, R: Send>(items: Vec<T>, work: impl Fn(T) -> R + Send + Sync) -> Vec<R> {
     #[cfg(not(target_arch = "wasm32"))]
     return rayon::iter::ParallelIterator::collect(rayon::iter::ParallelIterator::map(
         rayon::iter::IntoParallelIterator::into_par_iter(items),

@@ -211,7 +211,7 @@ fn parse(bytes: &[u8], progress: &Progress, notes: &mut Vec<String>) -> Result<O
         true => Pixels::Bytes(images(bytes, side, channels, notes)?),
         false => Pixels::Floats(images(floats, side, channels, notes)?),
     };
-    Ok(Some(Part { pixels, labels }))
+    Ok(Some(Part::new(pixels, labels)))
 }
 
 fn images<T: Copy + Into<f64>>(

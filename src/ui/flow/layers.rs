@@ -23,16 +23,14 @@ pub(super) fn heads(ui: &mut Ui, frame: &mut Frame<'_>, subject: Subject<'_>, co
     let mut labelled_up_to = f32::NEG_INFINITY;
     for (index, (column, site)) in columns.iter().zip(subject.run.sites).enumerate() {
         let painter = ui.painter().clone();
-        if let Some(source) = site.geometry.and_then(|geometry| geometry.skip_from) {
+        if let Some(source) = site.geometry.and_then(|geometry| geometry.skip_from.or(geometry.joins)) {
             let [from, to] = [columns[usize::from(source) - 1].center() + 2.0, column.center() - 2.0];
             let foot = label_y - 8.0;
-            let arc = [pos2(from, foot), pos2(from, band.min - 1.0), pos2(to, band.min - 1.0), pos2(to, foot)];
-            painter.add(egui::epaint::CubicBezierShape::from_points_stroke(
-                arc,
-                false,
-                Color32::TRANSPARENT,
-                Stroke::new(1.2, palette.muted),
-            ));
+            // A U-Net's skips are nested, so a longer one runs higher.
+            let rise = (3.0 + 9.0 * (to - from) / (columns[columns.len() - 1].max - columns[0].min)).max(5.0);
+            let bend = (0.3 * (to - from)).min(8.0);
+            let path = [pos2(from, foot), pos2(from + bend, foot - rise), pos2(to - bend, foot - rise), pos2(to, foot)];
+            painter.line(path.into(), Stroke::new(1.2, palette.muted));
             painter.add(Shape::circle_filled(pos2(to, foot), 2.0, palette.muted));
         }
         let font = FontId::proportional(11.5);
@@ -65,7 +63,7 @@ pub(super) fn heads(ui: &mut Ui, frame: &mut Frame<'_>, subject: Subject<'_>, co
             .text(
                 pos2(column.center(), label_y),
                 Align2::CENTER_CENTER,
-                format!("layer {}", index + 1),
+                name_within(&site.name, column.span()),
                 font,
                 palette.muted,
             )
@@ -84,19 +82,28 @@ pub(super) fn heads(ui: &mut Ui, frame: &mut Frame<'_>, subject: Subject<'_>, co
     }
 }
 
+/// The end of a long name says the most.
+fn name_within(name: &str, width: f32) -> String {
+    let extra = name.chars().count().saturating_sub((width / 5.6) as usize);
+    if extra > 0 { format!("…{}", name.chars().skip(extra + 1).collect::<String>()) } else { name.to_owned() }
+}
+
 pub(super) fn row_head(ui: &mut Ui, frame: &mut Frame<'_>, subject: Subject<'_>, index: usize, rect: Rect) {
-    let side = rect.height() - 10.0;
+    let side = if subject.run.info.is_own_model { 0.0 } else { rect.height() - 10.0 };
     maps(ui, subject, index, Rect::from_min_size(rect.min + vec2(2.0, 5.0), vec2(side, side)));
     let skip = subject.run.sites[index]
         .geometry
-        .and_then(|geometry| geometry.skip_from)
-        .map(|source| format!(", adds {source}"))
+        .and_then(|own| {
+            own.skip_from
+                .map(|source| format!(", adds {source}"))
+                .or(own.joins.map(|source| format!(", joins {source}")))
+        })
         .unwrap_or_default();
     let corner = rect.min + vec2(side + 8.0, 5.0);
     ui.painter().text(
         corner,
         Align2::LEFT_TOP,
-        format!("layer {}{skip}", index + 1),
+        name_within(&subject.run.sites[index].name, rect.width()) + &skip,
         FontId::proportional(11.0),
         subject.palette.muted,
     );
@@ -112,6 +119,14 @@ pub(super) fn row_head(ui: &mut Ui, frame: &mut Frame<'_>, subject: Subject<'_>,
 /// A square of maps, or a stack of them in a strip. Ink is where a channel fires.
 fn maps(ui: &Ui, subject: Subject<'_>, index: usize, rect: Rect) {
     let palette = subject.palette;
+    if subject.run.info.is_own_model {
+        // With no maps to show, a bar gives the layer's width.
+        let [own, most] = [&subject.run.sites[index..=index], subject.run.sites]
+            .map(|sites| sites.iter().map(|site| site.channels).max().unwrap_or(1));
+        let size = vec2(rect.width().min(18.0), rect.height() * (own as f32 / most as f32).sqrt());
+        ui.painter().rect_filled(Rect::from_center_size(rect.center(), size), 2.0, palette.line);
+        return;
+    }
     let Some((shape, values)) = subject.flow.map(|flow| &flow.maps[index]).filter(|_| rect.width() >= 4.0) else {
         ui.painter().rect_filled(rect, 2.0, palette.page);
         return;

@@ -2,9 +2,11 @@
 
 use egui::{Align2, Color32, FontId, Mesh, Rect, RichText, Shape, Stroke, Ui, pos2, vec2};
 
+use itertools::Itertools;
+
 use super::Subject;
 use crate::{
-    norm::Kind,
+    norm::{Branch, Kind},
     record::{Channel, Metric, Probe, is_dead},
     ui::{pool_icon, theme},
 };
@@ -113,9 +115,14 @@ impl Measure {
                     caption = if is_small { "none" } else { "no estimates" }.to_owned();
                 }
             }
-            Self::Pools if site.description().switch().is_some() => {
+            Self::Pools if site.norm.has_switch() || site.norm.kind == Kind::Composed => {
                 switch(ui, area, subject, index);
-                caption = if is_small { "a mix" } else { "a learned mix" }.to_owned();
+                caption = match (site.norm.has_switch(), is_small) {
+                    (false, _) => "your own",
+                    (_, true) => "a mix",
+                    _ => "a learned mix",
+                }
+                .to_owned();
             }
             Self::Pools => {
                 let icon = Rect::from_center_size(area.center(), vec2(width, (0.6 * width).min(area.height())));
@@ -198,7 +205,7 @@ fn spreads(ui: &Ui, area: Rect, channels: &[Channel], color: Color32, subject: S
     let reach = moments.iter().map(|[mean, deviation]| mean.abs() + deviation).fold(1.8, f32::max);
     let y = |value: f32| area.center().y - value / reach * area.height() / 2.0;
     let pitch = area.width() / moments.len().max(1) as f32;
-    let half = if pitch > 2.0 { 0.3 * pitch } else { 0.5 * pitch };
+    let half = if pitch > 2.0 { 0.3 * pitch } else { 0.42 * pitch };
     let mut mesh = Mesh::default();
     for (index, [mean, deviation]) in moments.into_iter().enumerate() {
         let x = area.left() + (index as f32 + 0.5) * pitch;
@@ -215,25 +222,27 @@ fn switch(ui: &Ui, area: Rect, subject: Subject<'_>, index: usize) {
     let Some(probe) = subject.run.probe else { return };
     let each = (area.height() / 2.0).min(32.0);
     let font = FontId::proportional(10.0);
-    for ((metrics, name), row) in Metric::SWITCH.into_iter().zip(["mean", "variance"]).zip([-1.0, 0.0]) {
+    let site = &subject.run.sites[index];
+    for (moment, (name, row)) in [("mean", -1.0), ("variance", 0.0)].into_iter().enumerate() {
         let mut slot =
             Rect::from_min_size(pos2(area.left(), area.center().y + row * each), vec2(area.width(), each - 2.0));
         if each > 24.0 {
             ui.painter().text(slot.left_top(), Align2::LEFT_TOP, name, font.clone(), subject.palette.muted);
             slot.min.y += 12.0;
         }
-        for (metric, kind) in metrics.into_iter().zip([Kind::Instance, Kind::Layer, Kind::Batch]) {
-            let part = slot
-                .with_max_x(slot.left() + area.width() * probe.value(Some(index as u16 + 1), metric).unwrap_or(0.0));
-            ui.painter().rect_filled(part, 0.0, subject.palette.norm(kind));
-            if part.width() > 16.0 {
-                ui.painter().text(
-                    part.center(),
-                    Align2::CENTER_CENTER,
-                    kind.entry().label,
-                    font.clone(),
-                    subject.palette.card,
-                );
+        let learned = site
+            .mixture(moment)
+            .into_iter()
+            .map(|(branch, metric)| (branch, probe.value(Some(index as u16 + 1), metric).unwrap_or(0.0)));
+        let alone = site.norm.as_composition().and_then(|pools| pools.side(moment).into_iter().exactly_one().ok());
+        for (branch, weight) in learned.chain(alone.map(|branch| (branch, 1.0))) {
+            let part = slot.with_max_x(slot.left() + area.width() * weight);
+            ui.painter().rect_filled(part, 0.0, subject.palette.branch(branch));
+            let brief = if let Branch::Groups(count) = branch { count.to_string() } else { branch.norm().label() };
+            let texts = [branch.norm().label(), brief]
+                .map(|text| ui.painter().layout_no_wrap(text, font.clone(), subject.palette.card));
+            if let Some(text) = texts.into_iter().find(|text| text.size().x + 1.0 < part.width()) {
+                ui.painter().galley(part.center() - text.size() / 2.0, text, subject.palette.card);
             }
             slot.min.x = part.right();
         }

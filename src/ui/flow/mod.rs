@@ -1,19 +1,21 @@
 //! The network as the screen: a picture flows through the layers to an answer, over four measures on the same layer axis.
 
-mod ends;
+mod answer;
 mod layers;
 mod measures;
+mod picture;
 mod timeline;
 mod verdict;
 
 use egui::{Align2, FontId, Rangef, Rect, Sense, Stroke, Ui, UiBuilder, pos2, vec2};
 
 use self::measures::Measure;
-use super::{frame::Frame, theme};
+use super::{frame::Frame, save_menu, theme};
 use crate::{
     findings::Comparison,
     plots::{Member, Palette},
     record::{Flow, Probe},
+    view::{Panel, Plot},
 };
 
 /// Below this width, layers become rows.
@@ -86,14 +88,16 @@ fn as_columns(ui: &mut Ui, frame: &mut Frame<'_>, subject: Subject<'_>, height: 
         ..1150.0 => 88.0,
         _ => 70.0,
     };
-    let top = (0.22 * height).max(TOP_HEIGHT);
+    let has_masks = subject.run.info.has_masks;
+    let top = if has_masks { (0.29 * height).max(TOP_HEIGHT + 30.0) } else { (0.22 * height).max(TOP_HEIGHT) };
     let row = ((height - top - bar - 16.0) / 4.0).max(LEAST_ROW);
     let (whole, _) = ui.allocate_exact_size(vec2(width, top + 4.0 * row + 14.0 + bar), Sense::hover());
     let card = whole.with_max_y(whole.bottom() - bar - 6.0);
     ui.painter().rect(card, 8.0, palette.card, Stroke::new(1.0, palette.line), egui::StrokeKind::Inside);
     let inner = card.shrink2(vec2(12.0, 4.0));
     let left = Rangef::new(inner.left(), inner.left() + (0.14 * width).clamp(140.0, 200.0));
-    let right = Rangef::new(inner.right() - (0.19 * width).clamp(170.0, 300.0), inner.right());
+    let right =
+        Rangef::new(inner.right() - (if has_masks { 0.23 } else { 0.19 } * width).clamp(170.0, 340.0), inner.right());
     let columns = columns(Rangef::new(left.max + 8.0, right.min - 14.0), subject.run.sites.len(), frame.view.layer);
     let band = |from: f32, height: f32| Rangef::new(inner.top() + from, inner.top() + from + height);
 
@@ -101,9 +105,10 @@ fn as_columns(ui: &mut Ui, frame: &mut Frame<'_>, subject: Subject<'_>, height: 
         highlight(ui, frame, subject, index, Rect::from_x_y_ranges(*column, inner.y_range()));
     }
     let head = band(0.0, top);
-    ends::picture(&mut child(ui, "picture", Rect::from_x_y_ranges(left, head)), frame, subject);
-    ends::answer(&mut child(ui, "answer", Rect::from_x_y_ranges(right, head)), frame, subject);
+    picture::show(&mut child(ui, "picture", Rect::from_x_y_ranges(left, head)), frame, subject);
+    answer::show(&mut child(ui, "answer", Rect::from_x_y_ranges(right, head)), frame, subject);
     layers::heads(ui, frame, subject, &columns, head);
+    save_menu::show(ui, frame, card.right_top() + vec2(-2.0, 3.0), Plot::Panel(Panel::Flow), "the network", 0);
     for (measure, number) in Measure::ALL.into_iter().zip(0..) {
         let band = band(top + number as f32 * row, row);
         ui.painter().hline(inner.x_range(), band.min, Stroke::new(1.0, palette.line));
@@ -125,6 +130,7 @@ fn highlight(ui: &mut Ui, frame: &mut Frame<'_>, subject: Subject<'_>, index: us
     let site = &subject.run.sites[index];
     let response = ui.interact(rect, ui.scope_id().with(("layer", index)), Sense::click());
     let name = format!("Layer {}: {}, {} channels", index + 1, site.norm.label(), site.channels);
+    let response = if subject.run.info.is_own_model { response.on_hover_text_at_pointer(&site.name) } else { response };
     response.widget_info(|| egui::WidgetInfo::labeled(egui::Role::Figure, true, &name));
     if response.clicked() {
         frame.view.layer = index;
@@ -146,8 +152,9 @@ fn as_rows(ui: &mut Ui, frame: &mut Frame<'_>, subject: Subject<'_>) {
     theme::card_frame(palette).show(ui, |ui| {
         let (top, _) = ui.allocate_exact_size(vec2(ui.available_width(), TOP_HEIGHT - 8.0), Sense::hover());
         let (left, right) = top.split_left_right_at_fraction(0.45);
-        ends::picture(&mut child(ui, "picture", left.with_max_x(left.right() - 8.0)), frame, subject);
-        ends::answer(&mut child(ui, "answer", right), frame, subject);
+        save_menu::show(ui, frame, top.right_top() + vec2(9.0, -6.0), Plot::Panel(Panel::Flow), "the network", 0);
+        picture::show(&mut child(ui, "picture", left.with_max_x(left.right() - 8.0)), frame, subject);
+        answer::show(&mut child(ui, "answer", right), frame, subject);
     });
     verdict::show(ui, frame, subject, None);
     theme::card_frame(palette).show(ui, |ui| {

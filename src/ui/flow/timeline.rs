@@ -17,7 +17,11 @@ use crate::{
 fn choose(subject: Subject<'_>, measure: Measure, chosen: usize) -> (String, Scope, Metric) {
     let sites = subject.run.sites;
     let of_layer = |index: usize, more: &str| {
-        (format!("layer {}{more}", index + 1), Scope::Layer(index as u16 + 1), measure.metric())
+        (
+            format!("{}{more}", crate::spelling::excerpt(&sites[index].name)),
+            Scope::Layer(index as u16 + 1),
+            measure.metric(),
+        )
     };
     match measure {
         Measure::Estimates if !sites[chosen].uses_estimates() => {
@@ -27,10 +31,15 @@ fn choose(subject: Subject<'_>, measure: Measure, chosen: usize) -> (String, Sco
                 |next| of_layer(next, ", the next with estimates"),
             )
         }
-        Measure::Pools if sites[chosen].norm.kind == crate::norm::Kind::Switch => {
+        Measure::Pools if sites[chosen].norm.mixture(0).contains(&crate::norm::Branch::Batch) => {
             of_layer(chosen, ", BN's share of the mean")
         }
-        Measure::Pools => ("test accuracy, over time".to_owned(), Scope::Overall, Metric::TestAccuracy),
+        Measure::Pools => {
+            let score = Metric::TestAccuracy.for_task(subject.run.info.has_masks);
+            let is_scored = subject.run.history.trace(Scope::Overall, score).is_some();
+            let metric = if is_scored { score } else { Metric::TrainLoss };
+            (format!("{}, over time", metric.label()), Scope::Overall, metric)
+        }
         _ => of_layer(chosen, ", over time"),
     }
 }
@@ -64,7 +73,10 @@ pub(super) fn show(ui: &mut Ui, frame: &mut Frame<'_>, subject: Subject<'_>, mea
     let foot = |x: f32, align, text: String, color| {
         painter.text(pos2(x, plot.bottom() + 2.0), align, text, FontId::proportional(10.5), color)
     };
-    let parting = subject.comparison.map(|comparison| comparison.parting().1);
+    let parting = subject
+        .comparison
+        .map(|comparison| comparison.parting().1)
+        .filter(|images| *images > 0 || subject.copy_name() == "copy");
     let mark = parting.map(|images| {
         painter.extend(Shape::dashed_line(
             &[pos2(x(images), plot.top()), pos2(x(images), plot.bottom())],

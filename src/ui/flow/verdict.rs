@@ -30,7 +30,7 @@ pub(super) fn show(ui: &mut Ui, frame: &mut Frame<'_>, subject: Subject<'_>, hei
         .stroke(Stroke::new(1.0, palette.card.lerp_to_gamma(color, 0.5)));
     border.corner_radius(8).inner_margin(Margin::symmetric(12, 6)).show(ui, |ui| {
         ui.set_width(ui.available_width());
-        let items = verdict_buttons(frame.client, &verdict);
+        let items = if frame.is_picture { Vec::new() } else { verdict_buttons(frame.client, &verdict) };
         let mut buttons = |ui: &mut Ui, items: &mut dyn Iterator<Item = &crate::client::Item>| {
             ui.spacing_mut().interact_size.y = 28.0;
             for item in items {
@@ -51,7 +51,8 @@ pub(super) fn show(ui: &mut Ui, frame: &mut Frame<'_>, subject: Subject<'_>, hei
                 ui.label(theme::strong(&verdict.headline, 13.5));
                 ui.label(theme::strong(&verdict.outcome, 13.5).color(color));
                 if subject.comparison.is_some() {
-                    ui.label(theme::muted(ui, "Dashes and brackets are the unchanged copy."));
+                    let other = if subject.copy_name() == "copy" { "the unchanged copy" } else { subject.copy_name() };
+                    ui.label(theme::muted(ui, format!("Dashes and brackets are {other}.")));
                 }
             });
             ui.label(RichText::new(&verdict.evidence).size(12.5));
