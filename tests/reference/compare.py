@@ -1,11 +1,13 @@
 #!/usr/bin/env python3
 """Checks a normscope binary against the PyTorch reference on random experiments.
 
-    compare.py NORMSCOPE [--backend cpu|gpu] [--cases N] [--seed S] [--topic core|swaps]
+    compare.py NORMSCOPE [--backend cpu|gpu] [--cases N] [--seed S] [--topic core|swaps|own|masks]
 
 Each case draws a network, normalizers, odd sizes and data. Both sides start from the same weights
 and train a few steps; every metric and every tensor must then agree. A failing case's folder is kept.
 With `--topic swaps`, each case changes its normalizers twice on the way, under SGD or Adam.
+`own` draws composed, per-pixel and renormalizing layers, a warm-up and `decay_on`, and swaps in half of its cases.
+`masks` segments, with the U-Net and the other convolutional nets, and draws from all the normalizers.
 
 In a few cases in a thousand, rounding puts a ReLU's input on the other side of zero and correct f32
 code differs. So a case that fails is excused if it passes from two fresh sets of weights.
@@ -28,17 +30,23 @@ import train
 
 KINDS = ["none", "bn", "ln", "in", "gn:G", "sn", "bcn:G", "bcn-micro:G", "fixed"]
 KINDS += ["ghost:2", "rms", "ibn", "sn-micro"]
+OWN_KINDS = ["renorm", "ln-pixel", "rms-pixel", "gn:G/bn", "bn/ln", "none/in", "none/bn", "in~gn:G~ln~bn", "in~ln"]
+OWN_KINDS += ["ln~bn/gn:G", "bn/gn:G~gn:1", "none/ln~bn"]
+MASK_NETS = ["unet", "plain", "unet", "resnet", "unet", "bottleneck"]
 NETS = ["plain", "resnet", "bottleneck", "mlp"]
-TOPICS = ["core", "swaps"]
+TOPICS = ["core", "swaps", "own", "masks"]
 RELATIVE = 5e-3
 ABSOLUTE = 2e-4
 # These count events, so one value that rounds to the other side of a threshold moves them by a step.
 COUNTED = {"dead_fraction": 0.03, "dead_fraction_exact": 0.03, "proximity": 0.005, "proximity_exact": 0.005}
 COUNTED |= {f"test_accuracy{kind}": 0.035 for kind in ("", "_exact", "_batch")}
+COUNTED |= {f"test_miou{kind}": 0.01 for kind in ("", "_exact", "_batch")}
 
 
 def draw_case(case: int, rng: random.Random, folder: Path, topic: str) -> dict:
-    net = NETS[case % len(NETS)]
+    nets = MASK_NETS if topic == "masks" else NETS
+    net = nets[case % len(nets)]
+    swaps = topic == "swaps" or (topic == "own" and rng.random() < 0.5)
     pixels = np.random.default_rng(rng.getrandbits(32))
     shape = (rng.randint(13, 20), rng.randint(13, 20), rng.choice([1, 3]))
     classes = rng.randint(2, 11)
@@ -47,8 +55,12 @@ def draw_case(case: int, rng: random.Random, folder: Path, topic: str) -> dict:
         brightness = pixels.uniform(0.4, 1.0, (count, 1, 1, shape[2]))
         arrays[f"x_{split}"] = (pixels.integers(0, 256, (count, *shape)) * brightness).astype(np.uint8)
         arrays[f"y_{split}"] = pixels.permutation(count) % classes
+        if topic == "masks":
+            values = np.uint8([*range(classes), train.UNLABELLED])
+            arrays[f"y_{split}"] = pixels.choice(values, (count, *shape[:2]))
     np.savez(folder / "data.npz", **arrays)
-    kinds = [kind for kind in KINDS if net != "mlp" or kind not in ("in", "ibn", "ghost:2")]
+    kinds = {"own": [*OWN_KINDS, "bn"], "masks": KINDS + OWN_KINDS}.get(topic, KINDS)
+    kinds = [kind for kind in kinds if net != "mlp" or kind not in ("in", "ibn", "ghost:2", "none/in")]
     # Every kind comes first in turn, so that a few cases cover them all.
     norms = [kinds[case % len(kinds)], *rng.choices(kinds, k=rng.randint(1, 4))]
     groups, widths = rng.choice([(2, [6, 10, 16, 22, 36]), (3, [6, 12, 18, 30]), (4, [8, 16, 20, 36])])
@@ -60,7 +72,7 @@ def draw_case(case: int, rng: random.Random, folder: Path, topic: str) -> dict:
         "seed": rng.randrange(1000),
         "order": "sequential",
         "net": net,
-        "widths": [rng.choice(widths) for _ in range(rng.randint(1, 2))],
+        "widths": [rng.choice(widths) for _ in range(rng.randint(1, 2) + (net == "unet"))],
         "blocks": rng.randint(1, 2),
         "stem_stride": rng.randint(1, 2),
         "cardinality": rng.randint(1, 2) if net == "bottleneck" else 1,
@@ -78,7 +90,9 @@ def draw_case(case: int, rng: random.Random, folder: Path, topic: str) -> dict:
         "probe_size": rng.randint(30, 40),
         "probe_every": 2,
     }
-    if topic == "swaps":
+    if topic == "own":
+        keys |= {"warmup": rng.choice([0, 2, 5]), "decay_on": rng.choice(["all", "weights"])}
+    if swaps:
         # `fixed` draws its targets from normscope's own generator, so only a start file can share them.
         pool = [kind.replace("G", str(groups)) for kind in kinds if kind != "fixed"]
         pool += [f"{name}+ws" for name in rng.sample(pool[1:], 3)] + ["bcn:1"]
@@ -87,19 +101,19 @@ def draw_case(case: int, rng: random.Random, folder: Path, topic: str) -> dict:
         keys |= {"norm": first, "changes": changes, "steps": 7, "optimizer": rng.choice(["sgd", "adam"]), "lr": 0.0002}
         if keys["optimizer"] == "adam":
             # Where the next normalizer cancels a scale, Adam without decay makes whole steps of rounding errors.
-            keys["weight_decay"] = 0.05
+            keys |= {"weight_decay": 0.05, "decay_on": "all"}
         norms = first + changes
     if any("ghost" in name for name in norms):
         keys["batch"] = rng.choice([2, 6, 16])
     # A last batch of one image has no batch statistics in an MLP.
     keys["probe_size"] -= keys["probe_size"] % keys["batch"] == 1
-    return keys if topic == "swaps" else keys | rng.choice(extras(keys))
+    return keys if swaps else keys | rng.choice(extras(keys))
 
 
 def extras(keys: dict) -> list[dict]:
     choices = [
         {},
-        {"optimizer": "adam", "lr": 0.0002, "weight_decay": 0.05},
+        {"optimizer": "adam", "lr": 0.0002, "weight_decay": 0.05, "decay_on": "all"},
         {"accumulate": 3},
         {"learn_affine": False, "switch_lr": 5},
         {"update_estimates": False},
@@ -126,14 +140,15 @@ def read_metrics(folder: Path) -> dict[tuple[str, str, str, str], float]:
         return {(r["run"], r["step"], r["layer"], r["metric"]): float(r["value"]) for r in csv.DictReader(file)}
 
 
-def differences(expected: Path, actual: Path, topic: str) -> Iterator[str]:
+def differences(expected: Path, actual: Path, has_swaps: bool) -> Iterator[str]:
     """Every test is written so that a missing value or a NaN fails it."""
     got = read_metrics(actual)
     wanted = read_metrics(expected)
     known = {key[3] for key in wanted}
     yield from (f"layer {key[2]} has no {key[3]}, yet reports one" for key in got.keys() - wanted if key[3] in known)
     for key, want in wanted.items():
-        if not abs(got.get(key, np.nan) - want) <= COUNTED.get(key[3], ABSOLUTE + RELATIVE * abs(want)):
+        tolerance = 1e-6 * want if key[3] == "lr" else COUNTED.get(key[3], ABSOLUTE + RELATIVE * abs(want))
+        if not abs(got.get(key, np.nan) - want) <= tolerance:
             yield f"step {key[1]} layer {key[2] or '-'} {key[3]}: expected {want:.6g}, got {got.get(key)}"
     initial = load_file(expected / "run/initial.safetensors")
     weights = load_file(actual / "run/weights.safetensors")
@@ -143,7 +158,7 @@ def differences(expected: Path, actual: Path, topic: str) -> Iterator[str]:
             continue
         # Judged against the update, not the weight: a wrong gradient barely moves the weight.
         starts = [initial[name]] if name in initial and initial[name].shape == want.shape else []
-        if topic == "swaps":
+        if has_swaps:
             starts.append(np.round(want))  # What a swap adds starts at 0 or 1.
         error, update = np.linalg.norm(weights[name] - want), min(np.linalg.norm(want - start) for start in starts)
         if not error <= 0.02 * update + 1e-6 * (1 + np.linalg.norm(want)):
@@ -172,7 +187,8 @@ def check_case(case: int, args: argparse.Namespace, folder: Path, attempt: int =
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
         return [f"exit {done.returncode}: {done.stderr.strip()[-300:]}"]
-    return list(differences(folder / "expected", folder / "actual", args.topic))
+    has_swaps = any("norm=" in change for change in keys.get("changes", []))
+    return list(differences(folder / "expected", folder / "actual", has_swaps))
 
 
 def main() -> None:

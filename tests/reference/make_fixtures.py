@@ -58,6 +58,22 @@ CASES = {
     # A parameter that rests keeps its moments and its count.
     "paused-affine": ADAM
     | {"steps": 7, "norm": "sn,bcn:2", "changes": ["1: learn_affine=false", "5: learn_affine=true"]},
+    "composed": {"blocks": 3, "norm": "gn:2/bn,none/in,in~gn:2~gn:1~ln~bn+ws,bn/ln,none/bn,in~ln"}
+    | {"warmup": 2, "schedule": "cosine"},
+    "one-sided-mixtures": {"blocks": 2, "norm": "ln~bn/gn:2,bn/in~gn:2,none/ln~bn,gn:2~in/ln+ws", "switch_lr": 4},
+    "pixel-renorm": {"net": "resnet", "norm": "renorm,ln-pixel,rms-pixel+ws,renorm+ws,ln-pixel"}
+    | {"warmup": 5, "decay_on": "weights"},
+    # The second layer keeps its mean's switch through both swaps, and the third its variance's through the first.
+    "swap-adam-composed": SWAPS
+    | ADAM
+    | {"norm": "bn,sn,sn-micro,ln-pixel"}
+    | {"changes": ["2: norm=renorm,in~gn:2~bn/ln,bn/ln~bn,gn:2/bn", "5: norm=rms-pixel,sn,bn,renorm"]},
+    "masks-unet": {"data": "../masks.npz", "net": "unet", "widths": [6, 10, 6], "stem_stride": 1, "batch": 2}
+    | {"norm": "bn,gn:2+ws,bcn-micro:2,ln-pixel,sn"},
+    "masks-resnet": {"data": "../masks.npz", "net": "resnet", "norm": "bn,gn:2", "accumulate": 2},
+    "masks-swap": SWAPS
+    | ADAM
+    | {"data": "../masks.npz", "net": "unet", "blocks": 1, "batch": 1, "changes": ["3: norm=gn:2+ws,renorm,sn"]},
 }
 
 
@@ -70,9 +86,22 @@ def write_images(path: Path) -> None:
     np.savez_compressed(path, **arrays)
 
 
+def write_masks(path: Path) -> None:
+    """Each pixel's class is its strongest colour. Only training has a fourth class, and a tenth has no label."""
+    rng, arrays = np.random.default_rng(1), dict(np.load(FIXTURES / "colour.npz"))
+    for split in ("train", "test"):
+        masks = arrays[f"x_{split}"].argmax(3).astype(np.uint8)
+        masks[:, :2] = 7 if split == "train" else 0
+        masks[rng.random(masks.shape) < 0.1] = train.UNLABELLED
+        arrays[f"y_{split}"] = masks
+    np.savez_compressed(path, **arrays)
+
+
 def main() -> None:
     if not (images := FIXTURES / "colour.npz").exists():
         write_images(images)
+    if not (masks := FIXTURES / "masks.npz").exists():
+        write_masks(masks)
     for name, keys in CASES.items():
         folder = FIXTURES / name
         shutil.rmtree(folder, ignore_errors=True)

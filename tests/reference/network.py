@@ -1,4 +1,4 @@
-"""The four network families, built from one kind of layer: convolution, then normalizer."""
+"""The network families, built from one kind of layer: convolution, then normalizer."""
 
 from collections.abc import Callable
 
@@ -13,6 +13,13 @@ WS_EPS = 1e-5
 
 # Called with a layer's index, its convolution's output and the input of the ReLU that follows it.
 Observer = Callable[[int, Tensor, Tensor], None]
+
+
+def enlarge(x: Tensor, factor: int, size: torch.Size) -> Tensor:
+    """Repeats each value, and crops what an odd size leaves over."""
+    if factor > 1:
+        x = F.interpolate(x, scale_factor=factor, mode="nearest")
+    return x if x.shape[2:] == size else x[:, :, : size[0], : size[1]]
 
 
 class Layer(nn.Module):
@@ -64,9 +71,10 @@ class Layer(nn.Module):
 class Network(nn.Module):
     """`layers` holds the main path in order of depth; `shortcuts` the projections of residual blocks."""
 
-    def __init__(self, settings: dict, image: tuple[int, int, int], classes: int) -> None:
+    def __init__(self, settings: dict, image: tuple[int, int, int], classes: int, masks: bool = False) -> None:
         super().__init__()
         self.settings = settings
+        self.masks = masks
         self.layers = nn.ModuleList()
         self.shortcuts = nn.ModuleList()
         self.blocks: list[tuple[list[Layer], Layer | None]] = []
@@ -78,6 +86,10 @@ class Network(nn.Module):
         for stage, stage_width in enumerate(settings["widths"]):
             for block in range(settings["blocks"]):
                 self.add_block(stage_width, stride=2 if stage > 0 and block == 0 else 1)
+        self.decoder: list[list[Layer]] = []
+        for skip_width in reversed(settings["widths"][:-1]) if settings["net"] == "unet" else []:
+            self.channels += skip_width
+            self.decoder.append([self.add_layer(skip_width, 3) for _ in range(settings["blocks"])])
         self.head = nn.Linear(self.channels, classes)
         for path, _ in self.blocks if settings["zero_init_residual"] and self.residual else []:
             nn.init.zeros_(path[-1].norm.weight)
@@ -119,7 +131,7 @@ class Network(nn.Module):
         match self.settings["net"]:
             case "mlp":
                 path = [self.add_layer(width, 1)]
-            case "plain":
+            case "plain" | "unet":
                 path = [self.add_layer(width, 3, stride if self.layers else self.settings["stem_stride"])]
             case "resnet":
                 path = [self.add_layer(width, 3, stride), self.add_layer(width, 3)]
@@ -139,6 +151,7 @@ class Network(nn.Module):
         self.blocks.append((path, shortcut))
 
     def forward(self, x: Tensor, observe: Observer | None = None) -> Tensor:
+        size, outputs = x.shape[2:], []
         if self.settings["net"] == "mlp":
             x = x.flatten(1)[:, :, None, None]
         if self.residual:
@@ -150,4 +163,13 @@ class Network(nn.Module):
             for layer in path[:-1]:
                 x = layer(x, observe)
             x = path[-1](x, observe, skip)
-        return self.head(x.mean((2, 3)))
+            outputs.append(x)
+        stage_outputs = outputs[self.settings["blocks"] - 1 :: self.settings["blocks"]]
+        for path, across in zip(self.decoder, reversed(stage_outputs[:-1])):
+            x = torch.cat([enlarge(x, 2, across.shape[2:]), across], 1)
+            for layer in path:
+                x = layer(x, observe)
+        if not self.masks:
+            return self.head(x.mean((2, 3)))
+        stride = self.settings["stem_stride"] * 2 ** (len(stage_outputs) - 1 - len(self.decoder))
+        return enlarge(self.head(x.movedim(1, 3)).movedim(3, 1), stride, size)

@@ -11,6 +11,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 DEFAULT_GROUPS = 4
+RENORM_MOST_R = 3.0
+RENORM_MOST_D = 5.0
+NAMED_MIXTURES = {"sn": "in~ln~bn", "sn-micro": "in~ln"}
+
+
+def is_composed(name: str) -> bool:
+    return "/" in name or "~" in name
 
 
 @dataclass(frozen=True)
@@ -24,7 +31,7 @@ class NormSpec:
     @staticmethod
     def parse(text: str) -> "NormSpec":
         name = text.removesuffix("+ws")
-        kind, _, groups = name.partition(":")
+        kind, _, groups = (name, "", "") if is_composed(name) else name.partition(":")
         return NormSpec(kind, int(groups or DEFAULT_GROUPS), name != text)
 
 
@@ -101,6 +108,22 @@ class BatchNorm(Norm):
         return self.batch_norm(x, self.weight, self.bias)
 
 
+class BatchRenorm(BatchNorm):
+    """`renorm`: BN's gradient, with the output corrected toward the estimates from before this step."""
+
+    def standardize(self, x: Tensor) -> Tensor:
+        if not (self.training and self.uses_batch):
+            return self.batch_norm(x)
+        with torch.no_grad():
+            mean, var = (value.flatten() for value in moments(x, (0, 2, 3)))
+            std = (self.running_var + self.eps).sqrt()
+            r = ((var + self.eps).sqrt() / std).clamp(1 / RENORM_MOST_R, RENORM_MOST_R)
+            d = ((mean - self.running_mean) / std).clamp(-RENORM_MOST_D, RENORM_MOST_D)
+        return self.batch_norm(x, r, d)
+
+    forward = Norm.forward
+
+
 class GhostNorm(BatchNorm):
     """`ghost`: BN within slices of the batch. The estimates follow the whole batch."""
 
@@ -131,22 +154,16 @@ class RmsNorm(Norm):
         return F.rms_norm(x, x.shape[1:], eps=self.eps)
 
 
-class MicroSwitchNorm(Norm):
-    """`sn-micro`: a learned mixture of the IN and LN statistics."""
+class PixelNorm(Norm):
+    """`ln-pixel` and `rms-pixel`: each position on its own, over its channels."""
 
-    def __init__(self, channels: int, eps: float) -> None:
+    def __init__(self, channels: int, eps: float, centred: bool) -> None:
         super().__init__(channels, eps)
-        self.mean_weight = nn.Parameter(torch.ones(2))
-        self.var_weight = nn.Parameter(torch.ones(2))
+        self.centred = centred
 
     def standardize(self, x: Tensor) -> Tensor:
-        return switched(self, x, [moments(x, (2, 3)), moments(x, (1, 2, 3))])
-
-
-def switched(norm: Norm, x: Tensor, statistics: list[tuple[Tensor, Tensor]]) -> Tensor:
-    mean = sum(w * m for w, (m, _) in zip(norm.mean_weight.softmax(0), statistics))
-    var = sum(w * v for w, (_, v) in zip(norm.var_weight.softmax(0), statistics))
-    return (x - mean) * torch.rsqrt(var + norm.eps)
+        normalize = F.layer_norm if self.centred else F.rms_norm
+        return normalize(x.movedim(1, 3), x.shape[1:2], eps=self.eps).movedim(3, 1)
 
 
 class FixedStats(BatchNorm):
@@ -165,15 +182,44 @@ class FixedStats(BatchNorm):
     forward = Norm.forward
 
 
-class SwitchNorm(BatchNorm):
-    """`sn`: a learned mixture of the IN, LN and BN statistics, in that order."""
+class Composed(Norm):
+    """`MEAN/VARIANCE`, or one side for both. A side is a pool, or a learned mixture such as SN's `in~ln~bn`."""
 
-    def __init__(self, channels: int, eps: float, stat_momentum: float) -> None:
-        super().__init__(channels, eps, stat_momentum)
-        self.mean_weight = nn.Parameter(torch.ones(3))
-        self.var_weight = nn.Parameter(torch.ones(3))
+    def __init__(self, text: str, *arguments: float) -> None:
+        super().__init__(*arguments)
+        mean, _, var = text.partition("/")
+        self.mean_pools, self.var_pools = mean.split("~"), (var or mean).split("~")
+        for name, pools in (("mean_weight", self.mean_pools), ("var_weight", self.var_pools)):
+            self.register_parameter(name, nn.Parameter(torch.ones(len(pools))) if len(pools) > 1 else None)
 
-    def batch_statistics(self, x: Tensor) -> tuple[Tensor, Tensor]:
+    def pooled(self, x: Tensor, pool: NormSpec) -> tuple[Tensor, Tensor]:
+        if pool.kind != "gn":
+            return moments(x, {"in": (2, 3), "ln": (1, 2, 3)}[pool.kind])
+        mean, var = moments(x.reshape(len(x), pool.groups, -1, 1), (2, 3))
+        size = x.shape[1] // pool.groups
+        return mean.repeat_interleave(size, 1), var.repeat_interleave(size, 1)
+
+    def standardize(self, x: Tensor) -> Tensor:
+        def mixed(values: list[Tensor], logits: Tensor | None) -> Tensor:
+            return values[0] if logits is None else sum(w * value for w, value in zip(logits.softmax(0), values))
+
+        found = {name: self.pooled(x, NormSpec.parse(name)) for name in {*self.mean_pools, *self.var_pools} - {"none"}}
+        if self.mean_pools == ["none"]:
+            squares = [found[name][1] + found[name][0].square() for name in self.var_pools]
+            return x * torch.rsqrt(mixed(squares, self.var_weight) + self.eps)
+        mean = mixed([found[name][0] for name in self.mean_pools], self.mean_weight)
+        var = mixed([found[name][1] for name in self.var_pools], self.var_weight)
+        return (x - mean) * torch.rsqrt(var + self.eps)
+
+    forward = Norm.forward
+
+
+class ComposedWithBatch(Composed, BatchNorm):
+    """A composed normalizer with a `bn` pool, whose estimates follow the batch's biased variance."""
+
+    def pooled(self, x: Tensor, pool: NormSpec) -> tuple[Tensor, Tensor]:
+        if pool.kind != "bn":
+            return super().pooled(x, pool)
         mean, var = moments(x, (0, 2, 3))
         if self.training and self.updates:
             with torch.no_grad():
@@ -182,11 +228,6 @@ class SwitchNorm(BatchNorm):
         if self.training and self.uses_batch:
             return mean, var
         return per_channel(self.running_mean.clone()), per_channel(self.running_var.clone())
-
-    def standardize(self, x: Tensor) -> Tensor:
-        return switched(self, x, [moments(x, (2, 3)), moments(x, (1, 2, 3)), self.batch_statistics(x)])
-
-    forward = Norm.forward
 
 
 class BatchChannelNorm(BatchNorm):
@@ -230,7 +271,11 @@ class MicroBatchChannelNorm(BatchChannelNorm):
 
 def build_norm(spec: NormSpec, channels: int, settings: dict) -> Norm:
     eps, stat_momentum = settings["eps"], settings["stat_momentum"]
-    match spec.kind:
+    match NAMED_MIXTURES.get(spec.kind, spec.kind):
+        case text if is_composed(text) and "bn" in text:
+            return ComposedWithBatch(text, channels, eps, stat_momentum)
+        case text if is_composed(text):
+            return Composed(text, channels, eps)
         case "none":
             return Norm(channels, eps)
         case "ln":
@@ -247,12 +292,12 @@ def build_norm(spec: NormSpec, channels: int, settings: dict) -> Norm:
             return InstanceBatchNorm(channels, eps, stat_momentum)
         case "rms":
             return RmsNorm(channels, eps)
-        case "sn-micro":
-            return MicroSwitchNorm(channels, eps)
+        case "ln-pixel" | "rms-pixel":
+            return PixelNorm(channels, eps, centred=spec.kind == "ln-pixel")
+        case "renorm":
+            return BatchRenorm(channels, eps, stat_momentum)
         case "fixed":
             return FixedStats(channels, eps, stat_momentum, settings["sigma_mu"], settings["sigma_sigma"])
-        case "sn":
-            return SwitchNorm(channels, eps, stat_momentum)
         case "bcn":
             return BatchChannelNorm(channels, eps, stat_momentum, spec.groups)
         case "bcn-micro":

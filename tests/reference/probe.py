@@ -1,6 +1,7 @@
 """The diagnostics, measured on the probe images without changing the network."""
 
 import copy
+import itertools
 from collections.abc import Iterator
 
 import torch
@@ -8,9 +9,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from network import Network
-from normalizers import BatchNorm, MicroSwitchNorm, Norm, SwitchNorm, per_channel
+from normalizers import BatchNorm, Composed, Norm, per_channel
 
 DEAD_BELOW = 0.01
+# The label of a mask's pixel that no loss or score counts.
+IGNORED = -100
 
 # A layer's number (from 1; None for the whole network), a metric's name and its value.
 Reading = tuple[int | None, str, float]
@@ -52,6 +55,13 @@ def noise_floor(norm: BatchNorm, raw: Tensor) -> dict[str, Tensor]:
     return esm_forms(norm, standard_error(raw), variance_error / (2 * floored(norm, std)), std)
 
 
+def shares(moment: str, pools: list[str], logits: Tensor | None) -> dict[str, Tensor]:
+    """A mixture's weights. Its GN pools are numbered in the order of its name."""
+    numbers = itertools.count(1)
+    names = [f"gn_{next(numbers)}" if pool.startswith("gn") else pool for pool in pools]
+    return {} if logits is None else {f"sn_{moment}_{name}": w for name, w in zip(names, logits.softmax(0))}
+
+
 def layer_metrics(norm: Norm, raw: Tensor, before_relu: Tensor) -> dict[str, Tensor]:
     raw_mean, raw_std = channel_moments(raw)
     mean, std = channel_moments(norm.standardize(raw))
@@ -66,9 +76,8 @@ def layer_metrics(norm: Norm, raw: Tensor, before_relu: Tensor) -> dict[str, Ten
         metrics |= {"statdiff": statdiff(norm, mean, std), "statdiff_input": statdiff(norm, raw_mean, raw_std)}
     if isinstance(norm, BatchNorm):
         metrics |= estimation_shift(norm, raw_mean, raw_std)
-    if isinstance(norm, SwitchNorm | MicroSwitchNorm):
-        for moment, logits in (("mean", norm.mean_weight), ("var", norm.var_weight)):
-            metrics |= {f"sn_{moment}_{name}": w for name, w in zip(("in", "ln", "bn"), logits.softmax(0))}
+    if isinstance(norm, Composed):
+        metrics |= shares("mean", norm.mean_pools, norm.mean_weight) | shares("var", norm.var_pools, norm.var_weight)
     return metrics
 
 
@@ -111,6 +120,14 @@ def recalibrate(net: Network, batches: list[Tensor]) -> None:
         net.get_submodule(name).running_var.copy_((stds.square() + (means - means.mean(0)).square()).mean(0))
 
 
+def scores(logits: Tensor, labels: Tensor, suffix: str = "") -> Iterator[Reading]:
+    answers, truths = logits.argmax(1)[labels != IGNORED], labels[labels != IGNORED]
+    yield None, f"test_accuracy{suffix}", (answers == truths).double().mean().item()
+    if labels.ndim > 1:
+        pairs = [(answers == label, truths == label) for label in truths.unique()]
+        yield None, f"test_miou{suffix}", sum(((a & t).sum() / (a | t).sum()).item() for a, t in pairs) / len(pairs)
+
+
 @torch.no_grad()
 def probe(net: Network, images: Tensor, labels: Tensor) -> Iterator[Reading]:
     readings: list[Reading] = []
@@ -139,10 +156,10 @@ def probe(net: Network, images: Tensor, labels: Tensor) -> Iterator[Reading]:
     exact_logits = exact(images, observe_exact)
     net.train()
     yield None, "test_loss", F.cross_entropy(logits, labels).item()
-    yield None, "test_accuracy", (logits.argmax(1) == labels).double().mean().item()
-    yield None, "test_accuracy_exact", (exact_logits.argmax(1) == labels).double().mean().item()
+    yield from scores(logits, labels)
+    yield from scores(exact_logits, labels, "_exact")
     if "batch" in net.settings["measure"]:
         batched = with_batch_statistics(net)
         batch_logits = torch.cat([batched(part) for part in images.split(net.settings["batch"])])
-        yield None, "test_accuracy_batch", (batch_logits.argmax(1) == labels).double().mean().item()
+        yield from scores(batch_logits, labels, "_batch")
     yield from readings

@@ -24,9 +24,10 @@ from torch import Tensor
 
 from network import Network
 from normalizers import BatchNorm
-from probe import Reading, probe, recalibrate
+from probe import IGNORED, Reading, probe, recalibrate
 
 FASHION = Path(__file__).with_name("fashion.npz")
+UNLABELLED = 255
 DEFAULTS = {
     "name": "run",
     "seed": 0,
@@ -50,8 +51,10 @@ DEFAULTS = {
     "steps": 600,
     "lr": 0.05,
     "schedule": "constant",
+    "warmup": 0,
     "momentum": 0.9,
     "weight_decay": 1e-4,
+    "decay_on": "all",
     "probe_every": 50,
     "zero_init_residual": False,
     "xbn": "none",
@@ -86,11 +89,17 @@ def read_arrays(source: str) -> dict[str, np.ndarray]:
 def load_data(settings: dict) -> Data:
     arrays = read_arrays(settings["data"])
     classes = np.union1d(arrays["y_train"], arrays["y_test"])
+    masks = arrays["y_train"].ndim == 3
+    # A black and white mask has two classes. Among more values, 255 marks pixels with no label.
+    unlabelled = [UNLABELLED] if masks and len(classes) > 2 else []
+    classes = np.setdiff1d(classes, unlabelled)
 
     def take(split: str, count: int | None) -> tuple[Tensor, Tensor]:
         pixels = torch.tensor(arrays[f"x_{split}"][:count], dtype=torch.get_default_dtype())
         images = pixels[:, None] if pixels.ndim == 3 else pixels.permute(0, 3, 1, 2).contiguous()
-        return images, torch.tensor(classes.searchsorted(arrays[f"y_{split}"][:count].flatten()))
+        values = arrays[f"y_{split}"][:count]
+        labels = torch.tensor(np.where(np.isin(values, unlabelled), IGNORED, classes.searchsorted(values)))
+        return images, labels if masks else labels.flatten()
 
     train_images, train_labels = take("train", settings["train_size"])
     probe_images, probe_labels = take(settings["probe_on"], settings["probe_size"])
@@ -112,14 +121,15 @@ def batches(labels: Tensor, settings: dict) -> Iterator[Tensor]:
 
 
 def learning_rate(settings: dict, steps_done: int) -> float:
+    rate = settings["lr"] * min(1, (steps_done + 1) / max(settings["warmup"], 1))
     if settings["schedule"] == "cosine":
-        return settings["lr"] * (1 + math.cos(math.pi * steps_done / settings["steps"])) / 2
-    return settings["lr"]
+        return rate * (1 + math.cos(math.pi * steps_done / settings["steps"])) / 2
+    return rate
 
 
 def build(settings: dict, data: Data) -> Network:
     torch.manual_seed(settings["seed"])
-    net = Network(settings, tuple(data.train_images.shape[1:]), data.classes)
+    net = Network(settings, tuple(data.train_images.shape[1:]), data.classes, masks=data.train_labels.ndim > 1)
     if settings["init"]:
         net.load_state_dict(load_file(settings["init"]))
     return net
@@ -128,8 +138,8 @@ def build(settings: dict, data: Data) -> Network:
 def make_optimizer(net: Network, settings: dict) -> torch.optim.Optimizer:
     if settings["optimizer"] == "adam":
         betas = (settings["momentum"], 0.999)
-        return torch.optim.Adam(net.parameters(), 0.0, betas, weight_decay=settings["weight_decay"])
-    return torch.optim.SGD(net.parameters(), 0.0, settings["momentum"], weight_decay=settings["weight_decay"])
+        return torch.optim.Adam(net.parameters(), 0.0, betas)
+    return torch.optim.SGD(net.parameters(), 0.0, settings["momentum"])
 
 
 def configure(net: Network, optimizer: torch.optim.Optimizer, settings: dict) -> None:
@@ -143,7 +153,8 @@ def configure(net: Network, optimizer: torch.optim.Optimizer, settings: dict) ->
     optimizer.param_groups.clear()
     for name, parameter in net.named_parameters():
         if multiplier(name):
-            optimizer.add_param_group({"params": [parameter], "multiplier": multiplier(name)})
+            decay = settings["weight_decay"] * (settings["decay_on"] == "all" or parameter.ndim > 1)
+            optimizer.add_param_group({"params": [parameter], "multiplier": multiplier(name), "weight_decay": decay})
     for norm in net.modules():
         if isinstance(norm, BatchNorm):
             norm.updates, norm.uses_batch = settings["update_estimates"], settings["batch_statistics"]
@@ -180,6 +191,7 @@ def train(net: Network, data: Data, settings: dict) -> Iterator[tuple[int, Readi
             loss += part.item()
         optimizer.step()
         yield step, (None, "train_loss", loss)
+        yield step, (None, "lr", learning_rate(settings, step - 1))
         if step in changes:
             settings = apply_change(changes[step], net, data, settings)
             configure(net, optimizer, settings)

@@ -12,8 +12,10 @@ fn tolerance(metric: &str, expected: f32) -> f32 {
     // These count events, so one value on the other side of a threshold moves them by a whole step.
     match metric {
         _ if metric.starts_with("test_accuracy") => 0.03,
+        _ if metric.starts_with("test_miou") => 0.01,
         "dead_fraction" | "dead_fraction_exact" => 0.03,
         "proximity" | "proximity_exact" => 0.005,
+        "lr" => 1e-6 * expected,
         _ => 2e-4 + 5e-3 * expected.abs(),
     }
 }
@@ -61,7 +63,7 @@ fn check(folder: &Path, backend: Backend) {
 fn every_metric_and_tensor_agrees_with_pytorch_on_every_backend() {
     let entries = fs::read_dir(root().join("tests/fixtures")).unwrap().map(|entry| entry.unwrap().path());
     let folders: Vec<_> = entries.filter(|path| path.is_dir()).collect();
-    assert_eq!(folders.len(), 20);
+    assert_eq!(folders.len(), 27);
     for (folder, backend) in itertools::iproduct!(&folders, every_backend()) {
         check(folder, backend);
     }
