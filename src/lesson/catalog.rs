@@ -19,8 +19,18 @@ macro_rules! lessons {
 
 /// Each lesson with its name.
 pub static LESSONS: LazyLock<Vec<(&str, Lesson)>> = LazyLock::new(|| {
-    let files =
-        lessons!["averages", "small-batches", "dead-channels", "statdiff", "switch", "shift", "blocking", "clinic"];
+    let files = lessons![
+        "averages",
+        "small-batches",
+        "dead-channels",
+        "statdiff",
+        "switch",
+        "shift",
+        "blocking",
+        "clinic",
+        "own",
+        "transformers",
+    ];
     let parsed = files.map(|(name, text)| {
         let lesson = toml_table(text).and_then(|table| Lesson::from_table(table, text.to_owned()));
         (name, lesson.unwrap_or_else(|error| panic!("lessons/{name}.toml is not a lesson: {error:#}")))

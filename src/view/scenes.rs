@@ -18,13 +18,15 @@ macro_rules! scenes {
 /// The first is the opening scene.
 pub const SCENES: &[Scene] = scenes! {
     "": ["opening"],
-    "Group Normalization": ["batch-size", "group-count", "percentiles", "zero-start"],
-    "Switchable Normalization": ["switch-weights", "switch-data", "batch-average", "switch-batch-one"],
+    "Group Normalization": ["pools", "batch-size", "group-count", "percentiles", "zero-start"],
+    "Switchable Normalization": ["switch-weights", "switch-data", "switch-style", "batch-average", "switch-batch-one"],
     "Elimination singularities": ["dead-channels", "singularity-map", "statdiff", "bcn-forms"],
     "Estimation shift": ["shift-accumulates", "shift-same-data", "shift-few-images", "xbn", "estimate-noise", "ibn"],
+    "Further ideas": ["group-choice", "poor-init"],
     "Real problems": [
         "test-mode-gap", "short-training", "keras-momentum", "batch-one", "one-value", "uneven-groups",
-        "frozen-bn", "accumulation", "by-class", "dropout", "test-shift", "divergence"
+        "frozen-bn", "accumulation", "by-class", "dropout", "test-shift", "divergence",
+        "unsynced-bn", "decay-scales", "layer-norms"
     ],
 };
 
