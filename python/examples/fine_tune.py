@@ -41,11 +41,11 @@ def main() -> None:
 
     torch.manual_seed(options.seed)
     train, test = fashion("train"), fashion("test")
-    train_loader, test_loader = DataLoader(train, batch_size=2, shuffle=True), DataLoader(test, batch_size=128)
+    train_loader, test_loader = DataLoader(train, batch_size=2, shuffle=True), DataLoader(test, batch_size=64)
     model = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=10)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.002, momentum=0.9)
 
-    with normscope.watch(model, test_loader, out=options.out, start_step=0) as scope:
+    with normscope.watch(model, test_loader, out=options.out, every=100, probe_size=64, start_step=0) as scope:
         if options.show:
             scope.show()
         for _, (images, labels) in zip(range(options.steps), train_loader):

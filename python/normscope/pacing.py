@@ -15,7 +15,8 @@ class Pace:
         self._spent = 0.0
         self._entered = self._began
         self._checked = (0, 0.0)
-        self.probe_seconds = 0.0
+        self._probe_began = self._began
+        self._probe_seconds = 0.0
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -26,13 +27,19 @@ class Pace:
         finally:
             self._spent += time.perf_counter() - self._entered
 
+    def start_probe(self) -> None:
+        self._probe_began = time.perf_counter()
+
+    def end_probe(self) -> None:
+        self._probe_seconds = time.perf_counter() - self._probe_began
+
     def steps_to_wait(self, steps: int) -> int:
         """After this many steps, how many more before it is worth asking again; 0 if a probe can be afforded now."""
         trained = self._entered - self._began - self._spent
         (earlier_steps, earlier), self._checked = self._checked, (steps, trained)
         # Enough is held back for the closing probe too.
-        lacking = (self._spent + 2 * self.probe_seconds) / SHARE - trained
-        if self.probe_seconds == 0 or lacking <= 0:
+        lacking = (self._spent + 2 * self._probe_seconds) / SHARE - trained
+        if self._probe_seconds == 0 or lacking <= 0:
             return 0
         each = max(trained - earlier, 1e-9) / max(steps - earlier_steps, 1)
         # The steps so far may have been unusually quick, so it never looks further ahead than it has come.

@@ -86,6 +86,9 @@ class Scope:
 
     def step(self, loss: Tensor | float | None = None) -> dict[str, float]:
         """Counts a training step. It gives the metrics if it probed, and otherwise an empty dict."""
+        # Kept until now, since a second probe of one step replaces the first, losses and all.
+        if self._probed == self.steps:
+            self._losses = []
         self.steps += 1
         if not self._is_on:
             return {}
@@ -162,19 +165,20 @@ class Scope:
         return False
 
     def _probe(self) -> dict[str, float]:
-        began, readings = time.perf_counter(), {}
+        self._pace.start_probe()
+        readings = {}
         self._failures += 1
         is_last_try = self._failures == MOST_FAILURES
         with self._guarded(f"has stopped after {MOST_FAILURES} failed probes" if is_last_try else "skipped a probe"):
             with self._ranks.together():
                 measured = self._ranks.first(self._record())
-            readings, self._failures, self._probed, self._losses = measured, 0, self.steps, []
+            readings, self._failures, self._probed = measured, 0, self.steps
         if self._failures == MOST_FAILURES:
             self._stop()
         with self._guarded("could not update the notebook"):
             for follow in self._followers:
                 follow()
-        self._pace.probe_seconds = time.perf_counter() - began
+        self._pace.end_probe()
         return readings
 
     def _record(self) -> dict[str, float]:
@@ -187,6 +191,7 @@ class Scope:
                 given = feeder.batches(self._source, "probe")
                 self._probe_batch = given[0].size
                 [self._batches] = feeder.grouped(given, sum(batch.size for batch in given))
+                self._pace.start_probe()  # Later probes will not have that to do.
             probe = measure(Passes(feeder, find_normalizers(self._model)), self._batches, self._recorder, self._ranks)
         self._last_input.inputs, self._last_input.is_compiled = last_input
         losses = self._mean_losses()

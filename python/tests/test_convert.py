@@ -75,12 +75,12 @@ def test_each_layer_trains_under_autocast(device, name):
 
 
 def test_frozen_layers_become_bn_that_computes_the_same():
-    model = torchvision.models.resnet18(norm_layer=torchvision.ops.FrozenBatchNorm2d).eval()
+    model = torchvision.models.resnet18(norm_layer=torchvision.ops.FrozenBatchNorm2d).double().eval()
     for buffer in model.buffers():
         buffer.uniform_(0.5, 1)
-    x = torch.randn(2, 3, 32, 32)
+    x = torch.randn(2, 3, 32, 32).double()
     expected = model(x)
-    torch.testing.assert_close(normscope.convert(model, "bn")(x), expected, rtol=1e-3, atol=0)
+    torch.testing.assert_close(normscope.convert(model, "bn")(x), expected)
     assert type(model.bn1) is nn.BatchNorm2d and model.bn1.weight.requires_grad
 
 

@@ -58,7 +58,7 @@ def test_plot_draws_a_record(tmp_path):
     )
     figures = list((tmp_path / "figures").glob("*.svg"))
     assert len(figures) == 3
-    assert all("<path" in figure.read_text() for figure in figures)
+    assert all("<polyline" in figure.read_text() and "step 10" in figure.read_text() for figure in figures)
 
 
 def test_readings_are_flat_floats_even_when_training_has_diverged(tmp_path):
@@ -119,8 +119,7 @@ def test_a_wrong_argument_is_refused_at_once(tmp_path, options):
 def test_the_default_pace_spends_under_a_twentieth(tmp_path, monkeypatch, first_step_seconds):
     """On a clock of its own, where a step takes 0.1 s and a probe 1 s."""
     clock = SimpleNamespace(now=0.0, probes=0, perf_counter=lambda: clock.now)
-    for module in (pacing, scope_module):
-        monkeypatch.setattr(module, "time", clock)
+    monkeypatch.setattr(pacing, "time", clock)
 
     def measure(*arguments, real=scope_module.measure):
         clock.now, clock.probes = clock.now + 1, clock.probes + 1
@@ -165,3 +164,18 @@ def test_a_scope_that_was_left_open_gives_way_to_the_next(tmp_path):
     scopes[-1].close()
     assert scopes[0].step() == {}
     assert end_of(tmp_path)[0] == 2
+
+
+def test_each_probe_carries_the_losses_since_the_one_before(tmp_path, monkeypatch):
+    sent = []
+
+    def probe(recorder, header, rows, real=Recorder.probe):
+        sent.append(header["losses"])
+        return real(recorder, header, rows)
+
+    monkeypatch.setattr(Recorder, "probe", probe)
+    with normscope.watch(small_net(), PROBE, tmp_path, every=2, batch_size=4) as scope:
+        for loss in (0.5, torch.tensor(0.25), None, torch.tensor(torch.inf)):
+            scope.step(loss=loss)
+        scope.probe()
+    assert sent == [[[1, 4, 0.5], [2, 8, 0.25]], [[4, 16, None]], [[4, 16, None]]]
