@@ -289,7 +289,15 @@ export class NormScope extends HTMLElement {
     const edits = editsJson(
       [...this.attributes].filter(({ name }) => isKey(name)).map(({ name, value }) => [name, value]),
     );
-    return session.open({ link: address ?? link, src, scene, lesson, record, edits, autoplay: this.hasAttribute("autoplay") });
+    return session.open({
+      link: address ?? link,
+      src,
+      scene,
+      lesson,
+      record,
+      edits,
+      autoplay: this.hasAttribute("autoplay"),
+    });
   }
 
   /** @param {MutationRecord[]} records */

@@ -29,9 +29,14 @@ export async function followRecord(scope, address, signal) {
   const look = async () => {
     const offset = signal.aborted ? undefined : scope.recordOffset(record);
     if (offset === undefined) return false;
-    const response = await fetch(address, { headers: offset ? { Range: `bytes=${offset}-` } : {}, cache: "no-store", signal });
+    const response = await fetch(address, {
+      headers: offset ? { Range: `bytes=${offset}-` } : {},
+      cache: "no-store",
+      signal,
+    });
     if (response.status === 416) return true;
-    if (!response.ok || !response.body) throw new Error(`\`record\`: ${address}: the server answered ${response.status}`);
+    if (!response.ok || !response.body)
+      throw new Error(`\`record\`: ${address}: the server answered ${response.status}`);
     await readRecord(scope, record, response.body, response.status === 206 ? 0 : offset);
     return true;
   };

@@ -4,7 +4,7 @@ use comfy_table::{CellAlignment, Table, presets};
 
 use crate::{
     experiment::Value,
-    plots::{summary_caption, summary_table},
+    plots::{Names, summary_caption, summary_table},
     record::{Record, Summary},
 };
 
@@ -13,7 +13,7 @@ pub fn backend(history: &Record) -> String {
 }
 
 pub fn summary(summary: &Summary<'_>) -> String {
-    format!("{}\n{}", of(summary_table(summary, |metric| metric.name().to_owned()), 1), summary_caption(summary))
+    format!("{}\n{}", of(summary_table(summary, Names::Typed), 1), summary_caption(summary))
 }
 
 /// The first row holds the headings. The first few columns hold words, and the rest numbers.

@@ -18,7 +18,15 @@ impl Format {
         /// The app's own, and the system's for the scripts that those lack.
         static FONTS: LazyLock<Arc<usvg::fontdb::Database>> = LazyLock::new(|| {
             let mut fonts = usvg::fontdb::Database::new();
-            super::FONTS.iter().for_each(|font| fonts.load_font_data(font.to_vec()));
+            for (bytes, weight) in super::FONTS.into_iter().zip([400, 600]) {
+                // The files name each weight as a family of its own.
+                let id = fonts.load_font_source(usvg::fontdb::Source::Binary(Arc::new(bytes)))[0];
+                let mut face = fonts.face(id).expect("it was just loaded").clone();
+                face.families[0].0 = "Inter".to_owned();
+                face.weight = usvg::fontdb::Weight(weight);
+                fonts.remove_face(id);
+                fonts.push_face_info(face);
+            }
             fonts.load_system_fonts();
             Arc::new(fonts)
         });

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use super::markup::Cell;
 use crate::{
     experiment::{Key, Settings},
-    plots::{summary_caption, summary_table},
+    plots::{Names, summary_caption, summary_table},
     record::{Estimate, Metric, Record, Summary},
 };
 
@@ -46,7 +46,7 @@ pub fn runs_csv(record: &Record) -> Result<Vec<u8>> {
 /// The table's rows, with each character as `escape` gives it.
 fn escaped(summary: &Summary<'_>, escape: impl Fn(char) -> String) -> Vec<Vec<String>> {
     let cell = |cell: &String| cell.chars().map(&escape).collect();
-    summary_table(summary, Metric::label).iter().map(|row| row.iter().map(cell).collect()).collect()
+    summary_table(summary, Names::Plain).iter().map(|row| row.iter().map(cell).collect()).collect()
 }
 
 pub fn summary_markdown(summary: &Summary<'_>) -> String {

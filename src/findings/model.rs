@@ -28,7 +28,7 @@ fn worst(layers: &[(String, f32)], decimals: usize) -> String {
 /// What the shifts say of the estimates.
 pub fn verdict(model: &ModelRecord) -> String {
     let Some(truth) = &model.truth else {
-        return "One checkpoint cannot show whether its estimates fit your data. normscope's `estimate_shift.py` makes a second that does.".to_owned();
+        return "One checkpoint cannot show whether its estimates fit your data. The Python package's normscope.diagnose measures that.".to_owned();
     };
     let shifted = layers_where(model, Metric::EsmRelative, |shift| Metric::EsmRelative.is_beyond_limit(shift));
     let against =

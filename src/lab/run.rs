@@ -205,7 +205,10 @@ impl Run {
 
     /// Cuts the run's record back to its present state.
     pub fn announce_rewind(&mut self) {
-        let Position { step, images, .. } = self.state.position;
+        // The step at which a run diverged has its loss in the record, though it was never taken.
+        let beyond = u64::from(matches!(self.state.status, Status::Diverged { .. }));
+        let step = self.state.position.step + beyond;
+        let images = self.state.position.images + beyond * self.state.settings.images_per_step();
         self.updates.push(Update::Rewound { run: self.id, to: Moment { step, images }, probes: self.state.probes });
     }
 

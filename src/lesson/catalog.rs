@@ -30,6 +30,7 @@ pub static LESSONS: LazyLock<Vec<(&str, Lesson)>> = LazyLock::new(|| {
         "clinic",
         "own",
         "transformers",
+        "masks",
     ];
     let parsed = files.map(|(name, text)| {
         let lesson = toml_table(text).and_then(|table| Lesson::from_table(table, text.to_owned()));

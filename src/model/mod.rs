@@ -39,7 +39,7 @@ pub struct Model {
     pub eps: f64,
     /// Present for this app's own weights: the keys that they were saved under, if the file records them.
     pub network: Option<Vec<Setting>>,
-    /// Whether `python/estimate_shift.py` measured its statistics, which makes it the truth in a comparison.
+    /// Whether its metadata says that its statistics were measured, which makes it the truth in a comparison.
     pub is_measured: bool,
 }
 

@@ -16,7 +16,7 @@ const WRAPPERS: [&str; 2] = ["module.", "_orig_mod."];
 /// Words in the keys that training scripts keep a state dict under, and an averaged copy of it.
 const CONTAINERS: [&str; 5] = ["state", "model", "net", "weights", "params"];
 const AVERAGES: [&str; 4] = ["ema", "swa", "avg", "average"];
-/// Where `python/estimate_shift.py` lists the layers in the order that they ran.
+/// Where a checkpoint of measured statistics lists the layers in the order that they ran.
 const ORDER_NOTE: &str = "normscope.measured";
 
 impl Model {

@@ -94,7 +94,7 @@ impl Plan {
     pub fn check_budget(bytes: f64) -> Result<()> {
         ensure!(
             bytes <= Self::MEMORY_BUDGET,
-            "this needs about {:.1} GiB, over the memory budget of {} GiB; lower `widths`, `blocks`, `batch`, `probe_size` or the number of runs",
+            "this needs about {:.1} GiB, over the memory budget of {} GiB; lower `widths`, `blocks`, `batch`, `probe_size`, the images' size or the number of runs",
             bytes / GIB,
             Self::MEMORY_BUDGET / GIB
         );

@@ -56,8 +56,8 @@ const DEFAULT_COUNT: usize = 4;
 #[rustfmt::skip]
 pub const CATALOG: &[Entry] = &[
     Entry { kind: Kind::Batch, name: "bn", label: "BN", count: Count::Nothing, aliases: &["batch"], colors: [0x0072b2, 0x3f9fdc], summary: "Each channel, over the batch" },
-    Entry { kind: Kind::Layer, name: "ln", label: "LN", count: Count::Nothing, aliases: &["layer"], colors: [0x009e73, 0x22c094], summary: "Each image, over all channels and positions" },
-    Entry { kind: Kind::LayerPixel, name: "ln-pixel", label: "LN-pixel", count: Count::Nothing, aliases: &["layernorm2d", "pixellayer"], colors: [0x00707a, 0x4fd0dc], summary: "Each position, over its channels" },
+    Entry { kind: Kind::Layer, name: "ln", label: "LN", count: Count::Nothing, aliases: &["layer"], colors: [0x009e73, 0x22c094], summary: "Each image, all channels and positions" },
+    Entry { kind: Kind::LayerPixel, name: "ln-pixel", label: "LN-pixel", count: Count::Nothing, aliases: &["layernorm2d", "pixellayer"], colors: [0x7b3fe4, 0xb794ff], summary: "Each position, over its channels" },
     Entry { kind: Kind::Instance, name: "in", label: "IN", count: Count::Nothing, aliases: &["instance"], colors: [0xe69f00, 0xf0b429], summary: "Each channel of each image" },
     Entry { kind: Kind::Group, name: "gn", label: "GN", count: Count::Groups, aliases: &["group"], colors: [0xd55e00, 0xf47c2c], summary: "Each image, over groups of channels" },
     Entry { kind: Kind::Switch, name: "sn", label: "SN", count: Count::Nothing, aliases: &["switch", "switchable"], colors: [0xbb5f9b, 0xde8fbf], summary: "A learned mix of IN, LN and BN" },
@@ -68,7 +68,7 @@ pub const CATALOG: &[Entry] = &[
     Entry { kind: Kind::Ghost, name: "ghost", label: "Ghost", count: Count::Samples, aliases: &["ghostbn", "ghostbatch", "gbn"], colors: [0x4aa8de, 0x9ad4f5], summary: "BN within slices of the batch" },
     Entry { kind: Kind::InstanceBatch, name: "ibn", label: "IBN", count: Count::Nothing, aliases: &[], colors: [0x8c8c26, 0xc2c24e], summary: "IN on half the channels, BN on the rest" },
     Entry { kind: Kind::Rms, name: "rms", label: "RMS", count: Count::Nothing, aliases: &[], colors: [0x3f7f3a, 0x8ccf78], summary: "LN without centring" },
-    Entry { kind: Kind::RmsPixel, name: "rms-pixel", label: "RMS-pixel", count: Count::Nothing, aliases: &["rmsnorm2d"], colors: [0x5d7a12, 0xb5d455], summary: "LN-pixel without centring" },
+    Entry { kind: Kind::RmsPixel, name: "rms-pixel", label: "RMS-pixel", count: Count::Nothing, aliases: &["rmsnorm2d"], colors: [0x9c4f9f, 0xd9a0dc], summary: "LN-pixel without centring" },
     Entry { kind: Kind::Fixed, name: "fixed", label: "Fixed", count: Count::Nothing, aliases: &[], colors: [0x8a5a2b, 0xc79a6b], summary: "BN, then frozen random statistics" },
     Entry { kind: Kind::None, name: "none", label: "None", count: Count::Nothing, aliases: &["identity"], colors: [0x808893, 0x8f97a3], summary: "Scale and shift only" },
 ];

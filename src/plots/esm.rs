@@ -15,12 +15,12 @@ pub fn card(shown: &ShownRuns<'_>) -> Card {
         (
             "ESM of the mean",
             "Huang et al.",
-            "How far running means are from the truth. It grows with a layer's scale; relative does not.",
+            "How far running means are from the truth. A layer with larger values has a larger error.",
         ),
         (
             "ESM of the deviation",
             "Huang et al.",
-            "How far running deviations are from the truth. It grows with a layer's scale; relative does not.",
+            "How far running deviations are from the truth. A layer with larger values has a larger error.",
         ),
         (
             "relative ESM",
@@ -53,7 +53,7 @@ pub fn card(shown: &ShownRuns<'_>) -> Card {
         .filter(|(_, floor)| !floor.is_empty())
         .max_by_key(|(series, floor)| depth(series).saturating_sub(floor.len()));
     let (subject, floor) = chosen.unwrap_or((shown.focus(), Vec::new()));
-    let shade = palette.muted.gamma_multiply(0.13);
+    let shade = palette.norm(Kind::Group).gamma_multiply(0.1);
     let batch_free =
         (1..).zip(subject.lead().sites).filter(|(_, site)| !site.uses_estimates()).map(|(layer, _)| f64::from(layer));
     let shades: Vec<Mark> =
@@ -72,7 +72,7 @@ pub fn card(shown: &ShownRuns<'_>) -> Card {
         .key(Swatch::Line(Pen::new(palette.muted, 1.2).with(Dash::Dashed)), "own part")
         .key(shown.healthy_key(), "healthy: probe noise");
     let card = if any_batch_free {
-        card.key(Swatch::Fill(palette.muted.gamma_multiply(0.25)), shown.title_of("batch-free", subject))
+        card.key(Swatch::Fill(shade.gamma_multiply(2.0)), shown.title_of("batch-free layers", subject))
     } else {
         card
     };
@@ -80,8 +80,10 @@ pub fn card(shown: &ShownRuns<'_>) -> Card {
     // The blank estimates of step 0 can be off by many powers of ten, which would flatten the steps that are averaged.
     if shown.choices.average_from.is_some_and(|from| from > 0) {
         for mark in &mut over_time.marks {
-            if let Mark::Line { points, .. } = mark {
-                points.retain(|[x, _]| *x > 0.0);
+            match mark {
+                Mark::Line { points, .. } => points.retain(|[x, _]| *x > 0.0),
+                Mark::Band { points, .. } => points.retain(|[x, ..]| *x > 0.0),
+                _ => {}
             }
         }
     }

@@ -217,10 +217,11 @@ impl Card {
 
     pub fn showing(self, figures: impl Into<Vec<Figure>>) -> Self {
         let figures = figures.into();
-        let band = figures
+        let bands = figures
             .iter()
             .flat_map(|figure| &figure.marks)
-            .find_map(|mark| if let Mark::Band { color, .. } = mark { Some(*color) } else { None });
+            .filter_map(|mark| if let Mark::Band { color, .. } = mark { Some(*color) } else { None });
+        let band = bands.reduce(|first, next| if first == next { first } else { Color32::GRAY.gamma_multiply(0.25) });
         let legend = self
             .legend
             .into_iter()
@@ -257,6 +258,9 @@ impl Card {
                 |mark| matches!(mark, Mark::Line { pen, .. } | Mark::Horizontal { pen, .. } if pen.dash == key.dash),
             ),
             Swatch::Ramp(_) => marks().any(|mark| matches!(mark, Mark::Cells(_))),
+            Swatch::Fill(color) if !color.is_opaque() => {
+                marks().any(|mark| matches!(mark, Mark::Band { .. } | Mark::Shade { .. }))
+            }
             _ => true,
         });
         self
@@ -264,15 +268,14 @@ impl Card {
 
     /// Where each figure goes. Facets stay in one row, whose first has room for the `axis` that they share.
     pub fn places(&self, area: Rect, is_stacked: bool, axis: f32) -> Vec<Rect> {
-        const GAP: f32 = 8.0;
-        let cut = |area: Rect, down: bool, weights: &[f32], lead: f32| {
+        let cut = |area: Rect, down: bool, weights: &[f32], lead: f32, gap: f32| {
             let along = if down { vec2(0.0, 1.0) } else { vec2(1.0, 0.0) };
-            let unit = (area.size().dot(along) - lead - GAP * (weights.len() - 1) as f32) / weights.iter().sum::<f32>();
+            let unit = (area.size().dot(along) - lead - gap * (weights.len() - 1) as f32) / weights.iter().sum::<f32>();
             let mut corner = area.min;
             let next = |(index, weight): (usize, &f32)| {
                 let length = unit * weight + if index == 0 { lead } else { 0.0 };
                 let place = Rect::from_min_size(corner, area.size() * along.yx() + along * length);
-                corner += along * (length + GAP);
+                corner += along * (length + gap);
                 place
             };
             weights.iter().enumerate().map(next).collect::<Vec<_>>()
@@ -280,10 +283,13 @@ impl Card {
         let facets = self.facets.len();
         let mut weights = vec![1.0; self.figure_count().max(1)];
         weights[0] = if is_stacked { 1.0 } else { (0.5 * facets as f32).clamp(1.0, 1.8) };
-        let mut places = cut(area, is_stacked, &weights, 0.0);
+        let mut places = cut(area, is_stacked, &weights, 0.0, 0.25 * axis);
         if facets > 0 {
             let has_ticks = self.figures[0].y.scale != Scale::Hidden;
-            places.splice(..1, cut(places[0], false, &vec![1.0; facets], if has_ticks { axis } else { 0.45 * axis }));
+            places.splice(
+                ..1,
+                cut(places[0], false, &vec![1.0; facets], if has_ticks { axis } else { 0.4 * axis }, 0.18 * axis),
+            );
         }
         places
     }

@@ -25,7 +25,7 @@ pub use model::MODEL_PLOTS;
 pub use model_table::{model_columns, model_table};
 pub use palette::Palette;
 pub use shown::{Choices, Member, READABLE_RUNS, Series, ShownRuns};
-pub use summary_table::{summary_caption, summary_table};
+pub use summary_table::{Names, summary_caption, summary_table};
 pub use sweep::{SWEEP_METRICS, Sweep};
 pub use switch::triangle;
 pub use words::{describe_change, grouped, number};

@@ -13,7 +13,13 @@ pub fn card(shown: &ShownRuns<'_>) -> Card {
         shown.layers_over_time(shown.form_of(Metric::Proximity), Axis::new("proximity", Scale::Linear, &[0.0, 0.25]));
     over_time.marks.push(shown.healthy(0.0, ""));
     Card::new(Topic::Proximity, "Singularity proximity", "our measure, after Qiao et al.", reading)
-        .key(Swatch::Ramp(ramp), "fires never to always (× dead)")
+        .key(
+            Swatch::Ramp(ramp),
+            format!(
+                "from never firing to always; × is dead{}",
+                if shown.focus().members.len() > 1 { " (first seed)" } else { "" }
+            ),
+        )
         .key(shown.healthy_key(), "healthy")
         .colored_by(Coloring::RunsOrNormalizers)
         .showing([over_time])

@@ -154,10 +154,7 @@ impl<'a> ShownRuns<'a> {
         for (index, (members, difference)) in groups.into_iter().zip(describe_runs(&leads)).enumerate() {
             let info = members[0].info;
             let entry = info.entry;
-            let own_name = match info.cell.is_empty() || history.roster.experiment.runs.len() > 1 {
-                true => info.group.clone(),
-                false => info.cell.iter().map(Setting::in_words).join(", "),
-            };
+            let own_name = info.plain_name(history.roster.experiment.runs.len() == 1);
             let kind = info
                 .sites
                 .iter()

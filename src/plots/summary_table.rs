@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::record::{Estimate, Group, Metric, Summary};
+use crate::record::{Estimate, Group, Metric, RunInfo, Summary};
 
 const AFTER_SCORE: [Metric; 4] = [Metric::TrainLoss, Metric::Proximity, Metric::StatDiff, Metric::EsmRelative];
 
@@ -19,8 +19,19 @@ fn written(estimate: Option<Estimate>, metric: Metric, is_difference: bool) -> S
     format!("{sign}{}{unit}{reach}", digits(estimate.mean))
 }
 
-/// The first row holds the headings, which `name` gives for each metric.
-pub fn summary_table(summary: &Summary<'_>, name: fn(Metric) -> String) -> Vec<Vec<String>> {
+/// How runs and metrics are called.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Names {
+    /// As the files and folders beside the table call them.
+    Typed,
+    Plain,
+}
+
+/// The first row holds the headings.
+pub fn summary_table(summary: &Summary<'_>, names: Names) -> Vec<Vec<String>> {
+    let name = |metric: Metric| if names == Names::Typed { metric.name().to_owned() } else { metric.label() };
+    let is_alone = summary.groups.iter().map(|group| group.lead().entry).all_equal();
+    let run = |info: &RunInfo| if names == Names::Typed { info.group.clone() } else { info.plain_name(is_alone) };
     let form = |metric| summary.groups.first().map_or(metric, |group| group.form_of(metric));
     let score = form(Metric::TestAccuracy);
     let compares = summary.groups.len() > 1;
@@ -41,7 +52,7 @@ pub fn summary_table(summary: &Summary<'_>, name: fn(Metric) -> String) -> Vec<V
         };
         let count = group.estimate(score).map_or(0, |estimate| estimate.count);
         itertools::chain!(
-            [group.lead().group.clone(), count.to_string(), written(group.estimate(score), score, false)],
+            [run(group.lead()), count.to_string(), written(group.estimate(score), score, false)],
             compares.then_some(difference),
             AFTER_SCORE.map(|metric| written(group.estimate(group.form_of(metric)), metric, false)),
             [group.step().to_string()],

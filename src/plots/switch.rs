@@ -14,8 +14,7 @@ const BRANCHES: [Kind; 3] = [Kind::Instance, Kind::Layer, Kind::Batch];
 const MOMENTS: [(&str, Dash); 2] = [("mean", Dash::Solid), ("variance", Dash::Dashed)];
 
 pub fn card(shown: &ShownRuns<'_>) -> Card {
-    let reading =
-        "The mix of pools that each layer has learned: for the mean on the left, and the variance on the right.";
+    let reading = "The mix that each layer has learned. A dark bar is for the mean, and a pale one for the variance.";
     let mut card = Card::new(Topic::Switch, "SN switch weights", "Luo et al.", reading);
     let switched = || shown.shown().filter(|series| series.lead().sites.iter().any(|site| site.norm.has_switch()));
     if switched().next().is_none() {
@@ -29,6 +28,9 @@ pub fn card(shown: &ShownRuns<'_>) -> Card {
         || switched().flat_map(|series| (1..).zip(series.lead().sites)).filter(|(_, site)| site.norm.has_switch());
     for branch in sites().flat_map(|(_, site)| [0, 1].map(|moment| site.norm.mixture(moment))).flatten().unique() {
         card = card.key(Swatch::Fill(shown.palette.branch(branch)), branch.norm().label());
+    }
+    if sites().any(|(_, site)| site.norm.kind == Kind::Composed) {
+        (card.title, card.credit) = ("Weights of the learned mixtures".to_owned(), "after Luo et al.");
     }
     // Only the stretch of layers that has a switch, so that a few bars are not lost in a deep network.
     let stretch =

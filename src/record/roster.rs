@@ -81,6 +81,12 @@ pub struct RunInfo {
 }
 
 impl RunInfo {
+    /// Its name with its cell's values in words. The cells of an experiment's only run need just those.
+    pub fn plain_name(&self, is_only_entry: bool) -> String {
+        let own = (self.cell.is_empty() || !is_only_entry).then(|| self.settings.name.clone());
+        let name = own.into_iter().chain(self.cell.iter().map(Setting::in_words)).collect::<Vec<_>>().join(", ");
+        if self.cell.is_empty() { self.group.clone() } else { name }
+    }
     /// The accuracy of guessing, where that is known.
     pub fn chance(&self) -> Option<f32> {
         (!self.has_masks && !self.is_own_model).then(|| 1.0 / self.classes as f32)

@@ -87,7 +87,7 @@ impl App {
 }
 
 /// The client cannot draw, so a picture is made here.
-fn handle(client: &mut Client, action: UserAction) {
+pub fn handle(client: &mut Client, action: UserAction) {
     let UserAction::SavePicture(plot, format) = action else { return client.handle(action) };
     let name = format!("{}.{}", plot.file_stem(), format.show());
     let saved = super::picture(client, plot).and_then(|svg| client.host.save_picture(&name, &svg, format));

@@ -33,6 +33,9 @@ pub fn shell<R>(
     let palette = frame.shown.palette;
     let now = ui.input(|input| input.time);
     let mut border = theme::card_frame(palette);
+    if frame.is_picture {
+        border.stroke.color = palette.card;
+    }
     if frame.memory.spotlight.is_some_and(|(topic, since)| Some(topic) == card.topic && now - since < SPOTLIGHT_SECONDS)
     {
         border.stroke = Stroke::new(2.5, palette.accent);

@@ -24,6 +24,8 @@ pub struct Memory {
     /// The verdict is held likewise, with its run, changes and whether it has a copy, and when it was made.
     pub verdict: Option<(Verdict, (RunId, usize, bool), f64)>,
     pub dragged_contrast: Option<f64>,
+    /// The far corner of the table of results, which a picture must reach.
+    pub table_end: egui::Pos2,
 }
 
 pub struct Frame<'a> {

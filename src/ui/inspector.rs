@@ -62,7 +62,7 @@ fn pools_side_by_side(ui: &mut Ui, frame: &mut Frame<'_>, rect: Rect) {
                 Rect::from_min_size(area.min + size * vec2((index % across) as f32, (index / across) as f32), size);
             let ui = &mut ui.new_child(UiBuilder::new().id_salt(index).max_rect(cell.shrink2(vec2(6.0, 5.0))));
             ui.label(theme::strong(layer.norm.label(), 15.0).color(frame.shown.palette.norm(layer.norm.kind)));
-            ui.label(RichText::new(layer.norm.kind.entry().summary).size(12.0));
+            ui.add(egui::Label::new(RichText::new(layer.norm.kind.entry().summary).size(11.5)).truncate());
             pool_picture::show(
                 ui,
                 ui.available_rect_before_wrap(),

@@ -29,6 +29,6 @@ mod theme;
 mod toolbar;
 mod widgets;
 
-pub use app::App;
+pub use app::{App, handle};
 pub use listing::{Widget, list_widgets};
 pub use picture::picture;

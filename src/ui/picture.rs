@@ -9,12 +9,13 @@ use super::{
 };
 use crate::{
     client::Client,
+    export::CARD_SIZE,
     plots::{Palette, ShownRuns},
     view::{Control, Panel, Plot},
 };
 
 /// egui learns some sizes only by drawing.
-const PASSES: usize = 3;
+const PASSES: usize = 4;
 
 pub fn picture(client: &mut Client, plot: Plot) -> Result<String> {
     let Plot::Panel(
@@ -43,7 +44,11 @@ pub fn picture(client: &mut Client, plot: Plot) -> Result<String> {
 fn drawn(client: &Client, panel: Panel) -> Result<String> {
     let mut view = client.view.clone();
     let shown = ShownRuns::new(&client.history, &view.choices, Palette::LIGHT).context("there is no run yet")?;
-    let sheet = view.sheet(if panel == Panel::Flow { [1280, 720] } else { [960, 540] });
+    let sheet = view.sheet(match panel {
+        Panel::Flow => [1280, 720],
+        Panel::Summary => [960, 140],
+        _ => CARD_SIZE,
+    });
     let context = egui::Context::default();
     theme::install(&context);
     context.set_theme(egui::Theme::Light);
@@ -66,9 +71,9 @@ fn drawn(client: &Client, panel: Panel) -> Result<String> {
                 is_picture: true,
             };
             let page = egui::Frame::new().fill(Palette::LIGHT.card).inner_margin(6);
-            // The network's rows need a least height, and the picture grows rather than cut them off.
+            // The picture grows rather than cut off the network's rows or a table.
             let bottom = CentralPanel::default().frame(page).show(ui, |ui| draw(ui, &mut frame, panel)).inner;
-            screen.max.y = screen.max.y.max(bottom);
+            screen.max = screen.max.max(frame.memory.table_end + Vec2::splat(20.0)).max(Pos2::new(0.0, bottom));
         }));
     }
     Ok(drawing.svg(screen.size(), zoom, &view.picture.title))

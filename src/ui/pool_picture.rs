@@ -96,7 +96,7 @@ pub fn show(ui: &mut Ui, area: Rect, layer: &Site, batch: usize, chosen: usize) 
     let font = FontId::proportional(11.0);
     let part = |shown: usize, all: usize| if shown < all { format!("{shown} of {all}") } else { all.to_string() };
     let size = layer.geometry.map(|own| format!("{}×{} ", own.height, own.width)).unwrap_or_default();
-    let across = format!("C: {} channels    depth: {size}positions", part(channels, layer.channels));
+    let across = format!("C: {} channels; depth: {size}positions", part(channels, layer.channels));
     painter.text(face.left_bottom() + vec2(0.0, 3.0), Align2::LEFT_TOP, across, font.clone(), palette.muted);
     let down = painter.layout_no_wrap(format!("N: {} in a batch", part(samples, batch)), font, palette.muted);
     painter.add(

@@ -4,8 +4,8 @@ use egui::{Rect, ScrollArea, Ui};
 
 use super::{card, form, frame::Frame, theme, widgets::dropdown};
 use crate::{
-    plots::{Card, summary_caption, summary_table},
-    record::{Metric, Summary},
+    plots::{Card, Names, summary_caption, summary_table},
+    record::Summary,
     view::{Panel, Plot},
 };
 
@@ -16,21 +16,25 @@ pub fn show(ui: &mut Ui, frame: &mut Frame<'_>, rect: Rect) {
     let summary = Summary::of(frame.history, frame.view.table_baseline.as_deref());
     let card = Card { title: "Results".to_owned(), reading: summary_caption(&summary), ..Card::default() };
     card::shell(ui, frame, rect, &card, Some(Plot::Panel(Panel::Summary)), |ui, frame| {
+        let rows = summary_table(&summary, Names::Plain);
         if summary.groups.len() > 1 && !frame.is_picture {
             dropdown(ui, "Baseline", "Choose the baseline".into(), 170.0, &mut |ui| {
-                for name in summary.groups.iter().take(MOST_ROWS).map(|group| &group.lead().group) {
-                    if ui.selectable_value(&mut frame.view.table_baseline, Some(name.clone()), name).clicked() {
+                for (group, row) in summary.groups.iter().zip(&rows[1..]).take(MOST_ROWS) {
+                    if ui
+                        .selectable_value(&mut frame.view.table_baseline, Some(group.lead().group.clone()), &row[0])
+                        .clicked()
+                    {
                         ui.close();
                     }
                 }
             });
             ui.add_space(4.0);
         }
-        let rows = summary_table(&summary, Metric::label);
-        ScrollArea::both().auto_shrink(false).show(ui, |ui| {
+        let scrolled = ScrollArea::both().auto_shrink(false).show(ui, |ui| {
             form::table(ui, &rows[..rows.len().min(MOST_ROWS)], &mut |ui, heading| {
                 ui.add(egui::Label::new(theme::strong(heading, 12.0)).extend());
             });
         });
+        frame.memory.table_end = scrolled.inner_rect.min + scrolled.content_size;
     });
 }

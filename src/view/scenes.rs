@@ -22,11 +22,12 @@ pub const SCENES: &[Scene] = scenes! {
     "Switchable Normalization": ["switch-weights", "switch-data", "switch-style", "batch-average", "switch-batch-one"],
     "Elimination singularities": ["dead-channels", "singularity-map", "statdiff", "bcn-forms"],
     "Estimation shift": ["shift-accumulates", "shift-same-data", "shift-few-images", "xbn", "estimate-noise", "ibn"],
+    "Segmentation": ["masks-batch-one", "masks-padded"],
     "Further ideas": ["group-choice", "poor-init"],
     "Real problems": [
         "test-mode-gap", "short-training", "keras-momentum", "batch-one", "one-value", "uneven-groups",
         "frozen-bn", "accumulation", "by-class", "dropout", "test-shift", "divergence",
-        "unsynced-bn", "decay-scales", "layer-norms"
+        "unsynced-bn", "decay-scales", "layer-norms", "padded-batch"
     ],
 };
 

@@ -103,7 +103,7 @@ test("the controls and the values are real HTML, and the keyboard can enter and 
     call((scope) => scope.ready),
     /cannot name/,
   );
-  await page.locator(".controls").getByText("`a/b` cannot name").waitFor();
+  await page.locator(".controls").getByText("“a/b” cannot name").waitFor();
   await call((scope) => scope.setAttribute("name", "a&amp;b"));
   await find("Play");
   await tabTo(page, "Step");

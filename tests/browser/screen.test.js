@@ -34,7 +34,7 @@ test("a click on a layer starts an unchanged copy, and the verdict is shown, ann
   assert.ok(y + height < 768, "the verdict is in view");
   await page
     .locator(".announcer")
-    .getByText("layer 1 from BN to GN:4. Accuracy is clearly better.")
+    .getByText("layer 1 from BN to Group Normalization (GN:4). Accuracy is clearly better.")
     .waitFor({ state: "attached" });
   const [row] = await call((scope) => scope.verdict());
   assert.ok(row.metric === "test_accuracy" && row.clear && row.low > 0 && row.low < row.changed - row.unchanged);

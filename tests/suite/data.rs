@@ -6,7 +6,7 @@ use itertools::Itertools;
 use normscope::{
     data::{Batch, BatchOrder, Cursor, Feed, InputLayout},
     experiment::Split,
-    random::{Purpose, stream},
+    random::Purpose,
 };
 
 use crate::support::*;
@@ -21,7 +21,19 @@ fn npz(images: &[u8], labels: &[u8]) -> Vec<u8> {
 fn input(feed: &Feed, indices: &[usize], shifts: &str) -> (Vec<f32>, Vec<f32>) {
     let (mut batch, layout) = (Batch::default(), InputLayout::ChannelsLast { pitch: feed.dataset.shape().channels });
     let shifts = settings(&format!("test_shift={shifts}")).test_shift;
-    feed.fill(&mut batch, Split::Train, indices, &shifts, &mut stream(0, Purpose::TestShift, 0), layout);
+    let stream = (0, Purpose::TestShift, 0);
+    feed.fill(
+        &mut batch,
+        &normscope::data::Draw {
+            split: Split::Train,
+            indices,
+            shifts: &shifts,
+            augmentations: &[],
+            padding: 0,
+            stream,
+        },
+        layout,
+    );
     (batch.images, batch.labels)
 }
 

@@ -83,7 +83,10 @@ fn a_mistake_is_named_with_its_way_out() {
 #[test]
 fn every_shipped_experiment_opens_and_survives_both_forms() {
     assert_eq!(
-        std::fs::read_dir(root().join("experiments")).unwrap().count(),
+        std::fs::read_dir(root().join("experiments"))
+            .unwrap()
+            .filter(|entry| entry.as_ref().unwrap().path().is_file())
+            .count(),
         SCENES.len(),
         "each file is in the menu"
     );
@@ -148,9 +151,7 @@ fn the_docs_name_every_view_key_panel_control_and_lesson_and_their_examples_open
 fn the_docs_commands_run() {
     let folder = tempfile::tempdir().unwrap();
     let weights = Bench::tiny("").file(0);
-    ["model", "trained", "measured"]
-        .iter()
-        .for_each(|name| _ = written(&folder, &format!("{name}.safetensors"), &weights));
+    ["model", "before", "after"].iter().for_each(|name| _ = written(&folder, &format!("{name}.safetensors"), &weights));
     written(&folder, "pets/all.csv", crate::imports::Set::new(4, 1, 20, 1).csv());
     written(&folder, "my.toml", crate::lessons::LESSON.replace("} < 0", "} > 0"));
     let pages = ["data", "lessons"]

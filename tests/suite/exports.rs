@@ -61,7 +61,7 @@ fn every_plot_is_written_with_the_numbers_that_were_recorded() {
         .find_map(|line| Some(line.strip_prefix(&format!("'{NAME},8,3,esm_relative,"))?.to_owned()))
         .unwrap();
     assert!(read("plots/esm.csv").contains(&format!("relative ESM by layer,'{NAME}: esm_relative,3,{recorded},,\n")));
-    assert_eq!(read("plots/proximity.csv").matches(",channel ").count(), 6 + 6 + 10 + 10);
+    assert_eq!(read("plots/proximity.csv").matches(",channel ").count(), 5 * (6 + 6 + 10 + 10), "a map for each run");
     assert!(read(&format!("{NAME}/model.py")).contains("SETTINGS = \"name==1+%26%27x&"));
 }
 
@@ -77,15 +77,15 @@ fn the_app_exports_what_the_command_line_does() {
     let (folder, mut user) = (run(""), User::at(&format!("{TINY}&steps=8")));
     user.handle(UserAction::PlayOrPause).wait();
     for (export, name, path) in [
-        (Export::PlotSvg(Plot::Panel(Panel::StatDiff)), "statdiff.svg", "plots/statdiff.svg"),
-        (Export::PlotCsv(Plot::Panel(Panel::Loss)), "loss.csv", "plots/loss.csv"),
-        (Export::PyTorch, "model.py", "run/model.py"),
+        (
+            UserAction::SavePicture(Plot::Panel(Panel::StatDiff), normscope::export::Format::Svg),
+            "statdiff.svg",
+            "plots/statdiff.svg",
+        ),
+        (UserAction::Save(Export::PlotCsv(Plot::Panel(Panel::Loss))), "loss.csv", "plots/loss.csv"),
+        (UserAction::Save(Export::PyTorch), "model.py", "run/model.py"),
     ] {
-        assert_eq!(
-            user.handle(UserAction::Save(export)).download(name),
-            fs::read(folder.path().join(path)).unwrap(),
-            "{name}"
-        );
+        assert_eq!(user.handle(export).download(name), fs::read(folder.path().join(path)).unwrap(), "{name}");
     }
 }
 
@@ -104,5 +104,5 @@ fn the_pytorch_code_is_the_code_that_was_checked_and_has_only_the_layers_in_use(
         code(keys).lines().filter_map(|line| Some(line.strip_prefix("class ")?.split('(').next()?.to_owned())).join(" ")
     };
     assert_eq!(classes("norm=bn,gn:2"), "Layer Net");
-    assert_eq!(classes("norm=sn"), "Affine Estimating SwitchNorm2d Layer Net");
+    assert_eq!(classes("norm=sn"), "Affine ComposedNorm2d Layer Net");
 }

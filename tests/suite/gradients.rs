@@ -64,7 +64,9 @@ fn check_network(backend: &Backend, keys: &str, build: impl Fn(&Settings, &Feed)
 
 #[test]
 fn every_normalizer_has_the_right_gradient() {
-    for (entry, suffix, backend) in itertools::iproduct!(CATALOG, ["", "+ws"], [cpu(), gpu()]) {
+    // Renorm's corrections pass no gradient by definition, so no difference can check it. PyTorch's fixtures do.
+    let entries = CATALOG.iter().filter(|entry| entry.name != "renorm");
+    for (entry, suffix, backend) in itertools::iproduct!(entries, ["", "+ws"], [cpu(), gpu()]) {
         check(&backend, &format!("blocks=2&norm={}{suffix},ln", entry.name.replace("ghost", "ghost:2")));
     }
 }
@@ -75,6 +77,7 @@ fn every_family_has_the_right_gradient() {
         "net=resnet&widths=4,6",
         "net=bottleneck&widths=4,6&cardinality=2",
         "net=mlp&norm=ln",
+        "norm=none/in,gn:2/bn,in~gn:2~bn/ln~bn",
         "widths=6,9&dropout=0.3",
     ];
     for (family, backend) in itertools::iproduct!(families, [cpu(), gpu()]) {

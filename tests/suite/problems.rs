@@ -131,8 +131,8 @@ fn a_diverged_run_stops_names_the_layer_and_can_go_back() {
 
 #[test]
 fn inherited_shift_and_drift_are_found_with_their_fixes() {
-    let mut bench = try_fix("shift-accumulates", 20, "times its own share", 0);
-    let layer = usize::from(bench.finding(0, "times its own share").layer.unwrap());
+    let mut bench = try_fix("shift-accumulates", 20, "mostly because of earlier layers", 0);
+    let layer = usize::from(bench.finding(0, "mostly because of earlier layers").layer.unwrap());
     assert_eq!(bench.run(1).0.sites[layer - 2].norm.to_string(), "gn:4");
     bench.finding(1, "estimates are stale");
     bench = try_fix("statdiff", 150, "have drifted apart", 150);

@@ -15,6 +15,7 @@ use rand::RngExt;
 
 use crate::support::*;
 
+const FURTHER_NORMS: [&str; 5] = ["renorm", "ln-pixel", "rms-pixel", "gn:2/bn", "in~gn:2~bn"];
 const NORMS: [&str; 13] =
     ["bn", "ln", "in", "gn:2", "sn", "sn-micro", "bcn:2", "bcn-micro:2", "fixed", "ghost:2", "rms", "ibn", "none"];
 
@@ -41,6 +42,9 @@ fn an_experiment_and_its_view_survive_the_link_and_the_file() {
         "train",
         "by-class",
         "percentiles",
+        "flip,crop:2",
+        "weights",
+        "gn:2/bn+ws,none/in",
         "lr=0.1|0.2;norm=bn|ln",
         "5:lr=0.1 norm=ln,bn;9:recalibrate",
         "a b&c=d#e%20+ü 名",
@@ -82,6 +86,7 @@ fn random_feed(rng: &mut impl rand::Rng, [height, width, channels]: [usize; 3]) 
     let mut images = |count: usize| Images {
         pixels: Pixels::Bytes(Array4::from_shape_simple_fn((count, height, width, channels), || rng.random())),
         labels: (0..count).map(|index| index % 3).collect(),
+        masks: None,
     };
     Feed::new(
         Dataset { train: images(24), test: images(9), classes: vec![String::new(); 3], notes: Vec::new() }.into(),
@@ -95,7 +100,11 @@ fn the_cpu_and_the_gpu_agree_on_random_shapes() {
         let shape = [rng.random_range(7..20), rng.random_range(7..20), rng.random_range(1..5)];
         let (feed, norms) = (
             random_feed(&mut rng, shape),
-            (0..3).map(|_| pick(&mut rng, &NORMS).to_owned() + pick(&mut rng, &["", "+ws"])).join(","),
+            (0..3)
+                .map(|_| {
+                    pick(&mut rng, &[&NORMS[..], &FURTHER_NORMS].concat()).to_owned() + pick(&mut rng, &["", "+ws"])
+                })
+                .join(","),
         );
         let keys = format!(
             "net={}&widths={},{}&blocks={}&stem_stride={}&batch={}&norm={norms}&lr=0.001&probe_size=9",

@@ -87,8 +87,14 @@ fn under_a_random_walk_numbers_belong_to_their_step_undo_restores_and_links_repl
             assert!(can_undo || !has_lost_rows || done[done.len() - 1].contains("Undo"), "seed {seed}: {done:?}");
             if can_undo && rng.random_bool(0.3) {
                 command(&mut user, Command::Undo);
-                assert!(
-                    (user.rows(), &user.client.history.roster.experiment) == (before.0, &before.1.experiment),
+                let other = user
+                    .rows()
+                    .into_iter()
+                    .zip_longest(before.0)
+                    .find(|pair| pair.as_ref().both().is_none_or(|(a, b)| a != b));
+                assert_eq!(
+                    (other, &user.client.history.roster.experiment),
+                    (None, &before.1.experiment),
                     "seed {seed}: {done:?}"
                 );
             }
@@ -204,9 +210,9 @@ fn a_sweeps_cell_is_named_opened_exported_and_forked() {
         Sweep::find(history, 0).unwrap().run_at(at, TEST_LOSS, false).filter(|id| *id == info.id).unwrap()
     });
     user.client.view.choices.focus = Some(clicked.collect_vec()[1]);
-    for (panel, words) in [(Panel::Loss, "run batch=2 norm=gn-2"), (Panel::Sweep, "open: run batch=2 norm=gn-2")] {
+    for (panel, words) in [(Panel::Loss, "batch 2, GN:2"), (Panel::Sweep, "open: batch 2, GN:2")] {
         let svg = user
-            .handle(UserAction::Save(Export::PlotSvg(Plot::Panel(panel))))
+            .handle(UserAction::SavePicture(Plot::Panel(panel), normscope::export::Format::Svg))
             .download(&format!("{}.svg", panel.show()));
         assert!(String::from_utf8(svg).unwrap().contains(words), "{words}");
     }

@@ -112,8 +112,8 @@ fn a_lab_of_each_format_version_opens_whole() {
     let mut bench = restored(&root().join("tests/fixtures/lab-1.normscope"));
     let expected = fs::read_to_string(root().join("tests/fixtures/lab-1.csv")).unwrap();
     let mut rows = bench.act("steps=12").finish().rows();
-    // The layers' exact metrics are newer than that file.
-    rows.retain(|(_, _, layer, metric, _)| layer.is_none() || !metric.ends_with("_exact"));
+    // The rate and the layers' exact metrics are newer than that file.
+    rows.retain(|(_, _, layer, metric, _)| *metric != "lr" && (layer.is_none() || !metric.ends_with("_exact")));
     assert_eq!(rows.len(), expected.lines().count() - 1);
     for ((run, step, layer, metric, bits), line) in rows.into_iter().zip(expected.lines().skip(1)) {
         let (key, value) = line.rsplit_once(',').unwrap();

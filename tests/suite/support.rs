@@ -52,7 +52,9 @@ pub fn feed(settings: &Settings) -> Feed {
 }
 
 pub fn described_network(settings: &Settings, feed: &Feed) -> Architecture {
-    Architecture::new(settings, feed.dataset.shape(), feed.dataset.classes.len()).unwrap()
+    Architecture::new(settings, feed.dataset.shape(), feed.dataset.classes.len())
+        .and_then(|net| net.for_task(settings, feed.dataset.has_masks()))
+        .unwrap()
 }
 
 pub fn branching_network(settings: &Settings, feed: &Feed) -> Architecture {

@@ -45,6 +45,7 @@ fn compare_kernels(
         &parameters.first_moments,
         &parameters.second_moments,
         &parameters.rates,
+        &parameters.decays,
         &parameters.tensors,
         &parameters.estimates,
         &engine.plan.controls,
@@ -88,13 +89,15 @@ fn each_kernel_agrees_with_its_twin() {
         "blocks=4&batch=6&norm=bn,sn+ws,gn:2,bcn:2+ws,in,fixed,none,bcn-micro:5&sigma_mu=1&sigma_sigma=0.3",
         "net=resnet&blocks=1&batch=6&norm=ghost:3,ibn,rms,sn-micro,ln+ws&dropout=0.2,0&accumulate=2",
         "net=bottleneck&blocks=1&widths=6,9&cardinality=3&batch=3&norm=bn+ws&data=shapes&stem_stride=3",
+        "batch=5&norm=renorm,ln-pixel,in~gn:2~ln~bn/gn:1~bn,rms-pixel+ws&decay_on=weights",
+        "net=unet&data=scenes&blocks=1&widths=5,7,6&stem_stride=3&norm=none/bn,gn:1/in,bn~ln/in&augment=crop:3&test_shift=pad:1",
         "net=mlp&batch=9&norm=bn,ln&optimizer=adam&lr=0.001",
         "net=mlp&widths=70,10&batch=67&train_size=67&probe_size=83&norm=ln,sn,bcn:2,ghost:67",
     ] {
         compare_kernels(keys, described_network, &mut seen);
     }
     compare_kernels("", branching_network, &mut seen);
-    assert_eq!(seen.len(), 20, "every kind of kernel ran");
+    assert_eq!(seen.len(), 27, "every kind of kernel ran");
 }
 
 /// The mean and variance that a normalizer of `kind` finds in one channel.
@@ -201,12 +204,13 @@ fn a_normalizer_that_the_kernels_have_no_room_for_is_refused() {
         let transforms = &mut net.layers[layer].description.transforms;
         let (pool, transform) = (transforms[0].pools[0].clone(), transforms[0].clone());
         if layer == 0 {
-            transforms[0].pools.push(pool)
+            transforms[0].pools.resize(13, pool)
         } else {
             transforms.push(transform)
         }
         assert!(
-            message(Plan::new(&net, &settings, 1, false, backend.target())).contains("at most 2 transforms of 3 pools")
+            message(Plan::new(&net, &settings, 1, false, backend.target()))
+                .contains("at most 2 transforms of 12 pools")
         );
     }
 }

@@ -115,7 +115,7 @@ impl User {
     }
 
     pub fn handle(&mut self, action: UserAction) -> &mut Self {
-        self.client.handle(action);
+        normscope::ui::handle(&mut self.client, action);
         self.deliver()
     }
 

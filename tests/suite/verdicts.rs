@@ -29,7 +29,10 @@ fn a_change_by_hand_leaves_an_unchanged_copy_that_a_link_holds_and_either_can_be
             .handle(UserAction::Act(action("lr=0.01")));
         step(&mut user, 8);
         let headline = user.client.verdict().unwrap().headline;
-        assert_eq!(headline, "At step 8 you changed layers 1 and 3 to LN, and learning rate from 0.05 to 0.01.");
+        assert_eq!(
+            headline,
+            "At step 8 you changed layers 1 and 3 to Layer Normalization (LN), and learning rate from 0.05 to 0.01."
+        );
         let mut replayed = User::at(&user.client.link(true).fragment());
         assert_eq!((replayed.wait().rows(), replayed.client.verdict()), (user.rows(), user.client.verdict()));
 
@@ -50,10 +53,10 @@ fn the_flow_gives_every_layers_maps_and_the_answer_that_was_scored() {
     let (info, history) = step(&mut user, 8).client.history.runs().next().unwrap();
     let flow = history.flow.as_ref().unwrap();
     let loss = history.probes.last().unwrap().overall(Metric::TestLoss).unwrap();
-    assert!(
-        (flow.probabilities[flow.label].ln() + loss).abs() < 1e-3
-            && (flow.probabilities.iter().sum::<f32>() - 1.0).abs() < 1e-4
-    );
+    let normscope::record::Answer::Class { label, probabilities } = &flow.answer else {
+        panic!("the answer is a mask")
+    };
+    assert!((probabilities[*label].ln() + loss).abs() < 1e-3 && (probabilities.iter().sum::<f32>() - 1.0).abs() < 1e-4);
     assert_eq!((flow.maps.len(), info.sites[6].geometry.unwrap().skip_from), (9, Some(5)));
 }
 

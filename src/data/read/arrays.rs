@@ -45,6 +45,10 @@ pub fn read(files: &mut Files) -> Result<Found> {
             &mut notes,
         )?,
     };
+    ensure!(
+        train.is_some() || files.named(super::pictures::is_picture).is_empty(),
+        "it holds both pictures and arrays; if the arrays are the pictures' masks, save them as PNG"
+    );
     let train = train.with_context(|| {
         let keys = files.listed().map(|(_, path)| path.trim_end_matches(".npy")).collect_vec();
         format!("it needs `x_train` and `y_train`, or `train_images` and `train_labels`, but holds {}", some_of(&keys))

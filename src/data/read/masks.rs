@@ -8,7 +8,7 @@ use itertools::Itertools;
 use ndarray::{Array2, Array3, ArrayView2, Axis};
 
 use super::{picture::decode_upright, some_of};
-use crate::data::{ImageShape, UNLABELLED};
+use crate::data::{ImageShape, Pixels, UNLABELLED};
 
 /// A mask's value: a number, or a colour as this bit and its red, green and blue.
 pub type Label = u32;
@@ -17,6 +17,8 @@ const TRANSPARENT: Label = 0;
 
 /// A picture with more values than this is no mask: its edges were blended.
 const MOST_VALUES: usize = 100;
+/// Any mask may have this many classes that are only lines or dots.
+const MOST_THIN: usize = 3;
 
 /// Takes the pixel nearest to each new one's centre, so that no two labels blend.
 pub fn resized<T: Copy>(mask: ArrayView2<'_, T>, ImageShape { height, width, .. }: ImageShape) -> Array2<T> {
@@ -41,6 +43,8 @@ pub struct Mask {
     palette: Option<Vec<(Label, Label)>>,
     /// All that it has at its own size.
     distinct: BTreeSet<Label>,
+    /// Those that fill a square of two by two somewhere.
+    solid: BTreeSet<Label>,
 }
 
 fn label_of([red, green, blue]: [u8; 3]) -> Label {
@@ -68,11 +72,15 @@ fn indexed_png(bytes: &[u8]) -> Result<Option<(Array2<Label>, Vec<u8>)>> {
 }
 
 fn plain_values(bytes: &[u8]) -> Result<Array2<Label>> {
-    if let Some(pixels) = super::tiff::decode(bytes)?.filter(|pixels| pixels.dim().1.channels == 1) {
-        let shape = pixels.dim().1;
-        let mut values = vec![0.0; shape.values()];
-        pixels.copy_image(0, &mut values);
-        return from_numbers(Array2::from_shape_vec((shape.height, shape.width), values)?);
+    match super::tiff::decode(bytes)? {
+        Some(Pixels::Floats(numbers)) if numbers.dim().3 == 1 => {
+            return from_numbers(numbers.index_axis_move(Axis(3), 0).index_axis_move(Axis(0), 0));
+        }
+        Some(Pixels::Bytes(colours)) => {
+            let colours = colours.index_axis_move(Axis(0), 0);
+            return Ok(colours.map_axis(Axis(2), |colour| label_of([colour[0], colour[1], colour[2]])));
+        }
+        _ => {}
     }
     let image = decode_upright(bytes)?;
     let size = (image.height() as usize, image.width() as usize);
@@ -82,13 +90,26 @@ fn plain_values(bytes: &[u8]) -> Result<Array2<Label>> {
             let pixels = image.into_rgba8();
             // Shapes on a clear ground may be drawn in black.
             let ink = Label::from(pixels.pixels().any(|pixel| pixel[3] == 0));
+            // An overlay may be translucent even where it is drawn.
+            let faint = pixels.pixels().map(|pixel| pixel[3]).max().unwrap_or(0) / 2;
             let label = |&Rgba([red, green, blue, alpha]): &Rgba<u8>| {
-                if alpha < 128 { TRANSPARENT } else { label_of([red, green, blue]).max(ink) }
+                if alpha <= faint { TRANSPARENT } else { label_of([red, green, blue]).max(ink) }
             };
             pixels.pixels().map(label).collect()
         }
     };
     Ok(Array2::from_shape_vec(size, values)?)
+}
+
+/// The share of a file's pixels that differ from their neighbour: few in a mask, and most in a photograph.
+pub fn roughness(bytes: &[u8]) -> f32 {
+    plain_values(bytes).map_or(1.0, |values| values.iter().dedup().count() as f32 / values.len() as f32)
+}
+
+fn solid_values(values: &Array2<Label>) -> BTreeSet<Label> {
+    let rows = values.outer_iter().zip(values.outer_iter().skip(1));
+    let squares = rows.flat_map(|(upper, lower)| upper.into_iter().zip(lower).tuple_windows::<(_, _)>());
+    squares.filter(|((a, b), (c, d))| a == b && a == c && a == d).map(|((value, _), _)| *value).dedup().collect()
 }
 
 /// A negative number marks a pixel with no label, as PyTorch's -100 does.
@@ -110,7 +131,7 @@ impl Mask {
         let has_near_values = distinct.len() > 2 && distinct.iter().tuple_windows().any(|(low, high)| high - low <= 3);
         ensure!(
             !(has_near_values && image::guess_format(bytes).ok() == Some(ImageFormat::Jpeg)),
-            "JPEG has smeared this mask into {} values; save the masks as PNG",
+            "JPEG has smeared this mask into {} values; give each class one value again, as by a threshold, and save the masks as PNG",
             distinct.len()
         );
         ensure!(
@@ -127,21 +148,50 @@ impl Mask {
             size: values.dim(),
             values: resized(values.view(), shape),
             palette: palette.map(colours),
+            solid: solid_values(&values),
             distinct,
         })
     }
-}
 
-/// Palette indices are the labels if all masks share one palette. An optimizer gives each file its own, and then the colours are.
-pub fn stack(mut masks: Vec<Mask>) -> Result<Array3<Label>> {
-    let pairs = masks.iter().flat_map(|mask| mask.palette.iter().flatten()).unique();
-    let shares_palette = masks.iter().all(|mask| mask.palette.is_some()) && pairs.map(|(index, _)| index).all_unique();
-    for mask in masks.iter_mut().filter(|_| !shares_palette) {
-        if let Some(palette) = mask.palette.take() {
-            mask.values.mapv_inplace(|index| palette[palette.partition_point(|(own, _)| *own < index)].1);
-            mask.distinct = palette.into_iter().map(|(_, colour)| colour).collect();
+    fn take_colours(&mut self) {
+        let Some(palette) = self.palette.take() else { return };
+        let colour = |index: Label| palette[palette.partition_point(|(own, _)| *own < index)].1;
+        self.values.mapv_inplace(colour);
+        for values in [&mut self.distinct, &mut self.solid] {
+            *values = values.iter().copied().map(colour).collect();
         }
     }
+}
+
+/// Whether palette indices are the labels. An optimizer gives each file a palette of its own, and then the colours are.
+/// Beside masks with no palette, the reading that agrees better with theirs is taken.
+fn is_by_index(masks: &[Mask]) -> bool {
+    let entries = masks.iter().flat_map(|mask| mask.palette.iter().flatten().copied()).unique().collect_vec();
+    let plain = masks.iter().filter(|mask| mask.palette.is_none()).flat_map(|mask| mask.distinct.iter().copied());
+    let plain: BTreeSet<Label> = plain.collect();
+    let known_indices = entries.iter().filter(|(index, _)| plain.contains(index)).count();
+    let known_colours = entries.iter().filter(|(_, colour)| plain.contains(colour)).count();
+    entries.iter().map(|(index, _)| index).all_unique() && (plain.is_empty() || known_indices > known_colours)
+}
+
+/// Smoothing leaves values that lie only along edges. A real class may be thin too, but few are thin in every mask.
+fn check_edges(masks: &[Mask]) -> Result<()> {
+    let solid: BTreeSet<Label> = masks.iter().flat_map(|mask| mask.solid.iter().copied()).collect();
+    for Mask { name, distinct, .. } in masks {
+        let thin = distinct.difference(&solid).count();
+        ensure!(
+            thin <= MOST_THIN.max(distinct.len() / 2),
+            "{name} has {thin} values that lie only along edges, as smoothing leaves them; give each class one value, and resize masks by the nearest pixel"
+        );
+    }
+    Ok(())
+}
+
+pub fn stack(mut masks: Vec<Mask>) -> Result<Array3<Label>> {
+    if !is_by_index(&masks) {
+        masks.iter_mut().for_each(Mask::take_colours);
+    }
+    check_edges(&masks)?;
     let is_binary = |mask: &Mask, ink: Label| mask.distinct.iter().all(|value| [0, ink].contains(value));
     let with_ink = |ink: Label| masks.iter().find(|mask| mask.distinct.contains(&ink));
     if let (Some(ones), Some(white)) = (with_ink(1), with_ink(255))

@@ -84,7 +84,7 @@ fn as_columns(ui: &mut Ui, frame: &mut Frame<'_>, subject: Subject<'_>, height: 
     let palette = subject.palette;
     let width = ui.available_width();
     let bar = match width {
-        _ if frame.client.lesson.course.is_some() => 0.0,
+        _ if frame.client.lesson.course.is_some() || (frame.is_picture && subject.comparison.is_none()) => 0.0,
         ..1150.0 => 88.0,
         _ => 70.0,
     };
@@ -122,7 +122,9 @@ fn as_columns(ui: &mut Ui, frame: &mut Frame<'_>, subject: Subject<'_>, height: 
         }
         timeline::show(ui, frame, subject, measure, Rect::from_x_y_ranges(right, band));
     }
-    verdict::show(&mut child(ui, "verdict", whole.with_min_y(whole.bottom() - bar)), frame, subject, Some(bar));
+    if bar > 0.0 {
+        verdict::show(&mut child(ui, "verdict", whole.with_min_y(whole.bottom() - bar)), frame, subject, Some(bar));
+    }
 }
 
 /// Tints a layer that was changed or chosen, and lets a click choose it.
