@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::Result;
 use clap::Parser;
-use ndarray::Array4;
+use ndarray::{Array3, Array4};
 use normscope::{
     backend::{Backend, Session},
     data::{Dataset, Feed, Images, Pixels},
@@ -30,6 +30,9 @@ struct Options {
     side: usize,
     #[arg(long, default_value_t = 1)]
     channels: usize,
+    /// Segment: each pixel has one of five classes, as in `scenes`
+    #[arg(long)]
+    masks: bool,
     #[arg(long, default_value = "cpu", value_parser = BackendChoice::parse)]
     backend: BackendChoice,
     #[arg(long, default_value_t = 2)]
@@ -42,6 +45,12 @@ struct Options {
     /// Passed by `cargo bench`
     #[arg(long, hide = true)]
     bench: bool,
+}
+
+impl Options {
+    fn classes(&self) -> u8 {
+        if self.masks { 5 } else { 10 }
+    }
 }
 
 /// The median milliseconds of `work`, after a first call that warms it up.
@@ -60,7 +69,12 @@ fn median_ms(seconds: f64, mut work: impl FnMut()) -> f64 {
 fn random_images(options: &Options, count: usize) -> Images {
     let mut rng = stream(0, Purpose::Drawing, count as u64);
     let pixels = Array4::from_shape_simple_fn((count, options.side, options.side, options.channels), || rng.random());
-    Images::new(Pixels::Bytes(pixels), (0..count).map(|index| index % 10).collect())
+    if options.masks {
+        let class = || rng.random_range(0..options.classes());
+        let masks = Array3::from_shape_simple_fn((count, options.side, options.side), class);
+        return Images::with_masks(Pixels::Bytes(pixels), masks);
+    }
+    Images::new(Pixels::Bytes(pixels), (0..count).map(|index| index % usize::from(options.classes())).collect())
 }
 
 /// For each kind of kernel in a step: its milliseconds, and those of copying as many bytes.
@@ -98,10 +112,8 @@ fn kernel_times(backend: &Backend, engine: &Engine) -> BTreeMap<String, [f64; 2]
 fn measure(options: &Options) -> Result<serde_json::Value> {
     let settings = Experiment::from_link(&format!("lr=0.001&measure=&{}", options.keys))?.runs.remove(0);
     let (train, test) = (random_images(options, settings.batch.max(1024)), random_images(options, settings.probe_size));
-    let feed = Feed::new(
-        Arc::new(Dataset { train, test, classes: (0..10).map(|class| class.to_string()).collect(), notes: Vec::new() }),
-        None,
-    );
+    let classes = (0..options.classes()).map(|class| class.to_string()).collect();
+    let feed = Feed::new(Arc::new(Dataset { train, test, classes, notes: Vec::new() }), None);
     let backend = block_on(Backend::open(options.backend))?;
     let mut engine = Engine::new(&backend, &settings, &feed, Weights::default(), false)?;
     // A GPU takes several steps in a submission, as it does in the app.

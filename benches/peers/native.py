@@ -7,7 +7,7 @@ import statistics
 import subprocess
 import sys
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,9 +24,10 @@ class Workload:
     keys: dict[str, Any] = field(default_factory=dict)
     channels: int = 1
     side: int = 28
+    masks: bool = False
 
     def plus(self, **keys: Any) -> "Workload":
-        return Workload(self.keys | keys, self.channels, self.side)
+        return replace(self, keys=self.keys | keys)
 
 
 SMALL = Workload()
@@ -47,15 +48,20 @@ WIDE = {
     "mlp 4 x 256, gn": SMALL.plus(net="mlp", widths=[256], norm=["gn:4"]),
     "61 x 61 x 3 images": Workload({"batch": 12, "widths": [20, 48, 80], "blocks": 2}, 3, 61),
 }
+UNET = Workload({"net": "unet", "widths": [8, 16, 32], "blocks": 2, "stem_stride": 1, "probe_size": 64}, 1, 32, masks=True)
+MASKS = {
+    f"U-Net, batch {batch}, `{norm}`": UNET.plus(batch=batch, norm=[norm]) for batch in (1, 16) for norm in ("bn", "gn:4+ws")
+}
 
 
 def torch_ms(workload: Workload, layout: Any, args: argparse.Namespace) -> float:
     settings, device = DEFAULTS | workload.keys, "cuda" if args.suite == "gpu" else "cpu"
     shape = (workload.channels, workload.side, workload.side)
-    net = Network(settings, shape, 10).to(device, memory_format=layout)
+    classes, positions = (5, shape[1:]) if workload.masks else (10, ())
+    net = Network(settings, shape, classes, workload.masks).to(device, memory_format=layout)
     optimizer = torch.optim.SGD(net.parameters(), 0.001, 0.9, weight_decay=1e-4, fused=True)
     images = torch.randn(settings["batch"], *shape).to(device, memory_format=layout)
-    labels = torch.randint(10, (settings["batch"],), device=device)
+    labels = torch.randint(classes, (settings["batch"], *positions), device=device)
     times: list[float] = []
     while len(times) < 8 or sum(times[3:]) < args.seconds:
         start = time.perf_counter()
@@ -72,6 +78,7 @@ def ours(workload: Workload, args: argparse.Namespace, *flags: str) -> Any:
     link = "&".join(f"{key}={value}" for key, value in workload.keys.items())
     command = [args.binary, link, f"--side={workload.side}", f"--channels={workload.channels}"]
     command += [f"--threads={args.threads}", f"--seconds={args.seconds}", *flags]
+    command += ["--masks"] if workload.masks else []
     command += ["--backend=gpu"] if args.suite == "gpu" else []
     # PyTorch's threads spin for a while after their last work.
     time.sleep(0 if args.suite == "norms" else 0.25)
@@ -115,7 +122,7 @@ def kernels(args: argparse.Namespace) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", help="the executable of benches/step.rs")
-    parser.add_argument("suite", choices=["native", "norms", "wide", "kernels", "gpu"])
+    parser.add_argument("suite", choices=["native", "norms", "wide", "unet", "kernels", "gpu"])
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--seconds", type=float, default=0.5)
     parser.add_argument("--rounds", type=int, default=1)
@@ -130,7 +137,7 @@ def main() -> None:
     elif args.suite == "kernels":
         kernels(args)
     else:
-        compare(WIDE if args.suite == "wide" else MAIN, args)
+        compare({"wide": WIDE, "unet": MASKS, "gpu": MAIN}[args.suite], args)
 
 
 if __name__ == "__main__":

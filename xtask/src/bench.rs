@@ -15,6 +15,8 @@ enum Suite {
     Norms,
     /// Other families, widths and batches, beside PyTorch
     Wide,
+    /// A U-Net with masks at batch 1 and 16, beside PyTorch
+    Unet,
     /// Each kernel alone, beside a copy of its bytes
     Kernels,
     /// The WGSL path beside PyTorch with CUDA; needs an NVIDIA GPU
@@ -29,7 +31,7 @@ enum Suite {
 
 #[derive(clap::Args)]
 pub struct Options {
-    #[arg(default_values = ["native", "norms", "wide", "kernels", "browser", "app", "features"])]
+    #[arg(default_values = ["native", "norms", "wide", "unet", "kernels", "browser", "app", "features"])]
     suites: Vec<Suite>,
     /// A Python that has PyTorch [default: one is set up in the target folder]
     #[arg(long)]
