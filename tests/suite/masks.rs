@@ -157,6 +157,7 @@ fn every_layout_gives_the_set_that_arrays_give() {
         ["images/#.png", "masks/#.png"],
         ["#.png", "#_mask.png"],
         ["segmentation/#.png", "segmentation/#_mask.png"],
+        ["mask_data/mask_data/raw/#.png", "mask_data/mask_data/gt/#.png"],
         ["img_#.png", "mask_#.png"],
         ["images/img#.png", "masks/mask#.png"],
         ["case#/image.png", "case#/mask.png"],

@@ -100,7 +100,7 @@ struct Named {
 
 impl Named {
     /// `shared` are the words that every path has, which tell nothing apart: `mask`, for `mask/` and `no_mask/`.
-    fn new(place: usize, path: &str, shared: &[&str]) -> Self {
+    fn new(place: usize, path: &str, shared: &[String]) -> Self {
         let mut folders = path_words(path);
         for word in shared {
             let find = |words: &Vec<String>| words.iter().position(|own| own == word);
@@ -132,10 +132,13 @@ impl Named {
 /// The masks, and the pictures.
 fn sorted(files: &Files) -> (Vec<Named>, Vec<Named>) {
     let places = files.named(is_picture);
-    let mut shared = MASK_WORDS.into_iter().chain(PICTURE_WORDS).collect_vec();
+    let words_of = |place: &usize| path_words(&files.entries[*place].path).concat();
+    let mut shared = places.first().map(words_of).unwrap_or_default();
+    shared.retain(|word| is_kind(word));
     for place in &places {
-        let words = path_words(&files.entries[*place].path).concat();
-        shared.retain(|word| words.iter().any(|own| own == word));
+        // A word counts as often as every path has it, since archives wrap a folder in another of the same name.
+        let mut words = words_of(place);
+        shared.retain(|word| words.iter().position(|own| own == word).map(|at| words.swap_remove(at)).is_some());
         if shared.is_empty() {
             break;
         }
