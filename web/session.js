@@ -173,7 +173,9 @@ export class Session {
     for (const { name, entries } of groups.filter(({ kind }) => kind === "Record")) {
       const [, file] = entries.find(([path]) => path.toLowerCase().endsWith(".normscope-record")) ?? entries[0];
       // Records of several jobs usually have one name.
-      const record = this.connection.scope.openRecord(`${name}/${file.size}`);
+      const record = this.connection.scope.openRecord(
+        `${name}/${file.size}/${file instanceof File ? file.lastModified : ""}`,
+      );
       await readRecord(this.connection.scope, record, file.stream());
     }
     /** @type {import("./mirror.js").Status} */

@@ -55,7 +55,7 @@ impl Results {
     pub async fn save(&mut self, lab: &mut BlockingLab, has_ended: bool) -> Result<()> {
         write(&self.out.join("lab.normscope"), lab.ask(Command::Save).await?.context("the lab sent no file")?)?;
         write_with(&self.out.join("metrics.csv"), |file| metrics_csv(&lab.history, file))?;
-        let summary = Summary::of(&lab.history, self.baseline());
+        let summary = Summary::of(&lab.history, self.figures.client.view.table_baseline.as_deref());
         let tables = [
             summary_csv(&summary)?,
             summary_markdown(&summary).into(),
@@ -74,9 +74,5 @@ impl Results {
             }
         }
         self.figures.of_lab(lab, &self.out.join("plots"), has_ended).await.map(drop)
-    }
-
-    pub fn baseline(&self) -> Option<&str> {
-        self.figures.client.view.table_baseline.as_deref()
     }
 }

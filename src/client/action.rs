@@ -100,6 +100,7 @@ pub enum UserAction {
     Type(Field, String),
     ApplyKeys,
     CancelReading,
+    CloseRecord,
     Dismiss,
 }
 
@@ -222,6 +223,7 @@ impl Client {
                 self.open(Opening::of(Document::Lesson(lesson.clone())).at(Some((*name).to_owned())));
             }
             UserAction::Choose { folder } => self.host.choose(folder)?,
+            UserAction::CloseRecord => self.close_record(),
             UserAction::CancelReading => self.host.cancel_reading(),
             UserAction::Save(export) => self.export(export)?,
             UserAction::Share(sharing) => {
@@ -249,6 +251,13 @@ impl Client {
         Ok(())
     }
 
+    /// A change by hand is measured from its unchanged copy, unless another baseline is given.
+    pub fn summary(&self) -> Summary<'_> {
+        let given = self.view.table_baseline.as_deref().or(Summary::baseline_in(&self.history));
+        let copy = self.history.roster.runs.iter().find(|info| info.settings.unchanged_copy_of.is_some());
+        Summary::of(&self.history, given.or(copy.map(|info| info.group.as_str())))
+    }
+
     /// A plot's description, and its picture.
     pub fn picture(&self, plot: Plot) -> Result<(Card, String)> {
         let (card, note) = self.view.card_to_save(plot, &self.history)?;
@@ -258,7 +267,7 @@ impl Client {
 
     fn export(&mut self, export: Export) -> Result<()> {
         let info = self.shown().context("there is no run yet")?.focus().lead().info.clone();
-        let summary = || Summary::of(&self.history, self.view.table_baseline.as_deref());
+        let summary = || self.summary();
         let (name, bytes) = match export {
             Export::Lab => {
                 self.send_then(Command::Save, FollowUp::Download);

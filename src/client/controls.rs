@@ -20,11 +20,12 @@ pub enum Button {
     Undo,
     NewSeed,
     Share,
+    CloseRecord,
 }
 
 impl Button {
-    pub const ALL: [Self; 7] =
-        [Self::Play, Self::Step, Self::Reset, Self::Fork, Self::Undo, Self::NewSeed, Self::Share];
+    pub const ALL: [Self; 8] =
+        [Self::Play, Self::Step, Self::Reset, Self::Fork, Self::Undo, Self::NewSeed, Self::Share, Self::CloseRecord];
 
     /// Absent where the page hides it.
     pub fn item(self, client: &Client) -> Option<Item> {
@@ -58,6 +59,11 @@ impl Button {
                     .hint(hint)
                     .enabled(!client.view.presentation.locks(key));
                 (Control::Fork, Some(item).filter(|_| !client.view.presentation.hides(key))?)
+            }
+            Self::CloseRecord => {
+                let item = Item::new("Close record", UserAction::CloseRecord)
+                    .hint("Close the record on screen. After the last one, the experiment comes back.");
+                (Control::Menus, client.own_models.as_ref().map(|_| item)?)
             }
             Self::Share => (Control::Share, Item::new("Share", UserAction::Share(Some(client.sharing_now())))),
         };

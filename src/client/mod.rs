@@ -170,6 +170,11 @@ impl Client {
     /// Returns the ticket that the reply will carry.
     pub fn send(&mut self, command: Command) -> u32 {
         use Command::*;
+        // What there is to undo is the opening of the records.
+        if matches!(command, Undo) && self.own_models.is_some() {
+            self.close_records();
+            return self.send(Flush);
+        }
         let is_change = command.can_be_undone() || matches!(command, SwitchTo(_) | ReadModels(_) | Undo);
         if is_change {
             self.messages.clear_error();
@@ -203,10 +208,18 @@ impl Client {
         self.checkpoints = checkpoints;
     }
 
-    /// Keeps the lesson and the view for an Undo of this command, and leaves no lesson open.
+    /// Leaves no lesson open.
+    fn take_place(&mut self) -> Place {
+        Place { view: self.view.clone(), caption: self.caption.take(), lesson: std::mem::take(&mut self.lesson) }
+    }
+
+    fn return_to(&mut self, place: Place) {
+        Place { view: self.view, caption: self.caption, lesson: self.lesson } = place;
+    }
+
+    /// Keeps the lesson and the view for an Undo of this command.
     fn leave_place(&mut self, ticket: u32) {
-        let place =
-            Place { view: self.view.clone(), caption: self.caption.take(), lesson: std::mem::take(&mut self.lesson) };
+        let place = self.take_place();
         self.places.insert(ticket, place);
         self.places.retain(|ticket, _| self.history.roster.undoable.contains(ticket));
     }
@@ -266,10 +279,8 @@ impl Client {
                 }
             }
             Event::Undone(ticket) => {
-                if let Some(Place { view, caption, lesson }) = self.places.remove(&ticket) {
-                    self.view = view;
-                    self.caption = caption;
-                    self.lesson = lesson;
+                if let Some(place) = self.places.remove(&ticket) {
+                    self.return_to(place);
                 }
             }
         }

@@ -76,7 +76,13 @@ impl Dataset {
         let places = places.map(|(y, x)| y * shape.width + x).collect_vec();
         let pictured = |class: usize| {
             let count = if class < PICTURED_CLASSES { THUMBNAILS } else { 0 };
-            train.get(&class).into_iter().flatten().take(count).copied()
+            // With masks most images have most classes, so each class starts further on.
+            let own = train.get(&class).map_or(&[][..], Vec::as_slice);
+            own.iter()
+                .cycle()
+                .skip(if self.has_masks() { class * count } else { 0 })
+                .take(count.min(own.len()))
+                .copied()
         };
         let mut values_of = |index: usize| {
             self.train.pixels.copy_image(index, &mut image);

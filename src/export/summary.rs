@@ -69,6 +69,7 @@ pub fn summary_latex(summary: &Summary<'_>) -> String {
         '^' => r"\textasciicircum{}".to_owned(),
         '\\' => r"\textbackslash{}".to_owned(),
         '<' | '>' | '|' => format!("${letter}$"),
+        '−' => "$-$".to_owned(),
         '±' => r"$\pm$".to_owned(),
         _ => letter.into(),
     });

@@ -219,7 +219,7 @@ fn test_mode_gap(case: &Case<'_>) -> Option<Finding> {
         return finding(
             Topic::Statistics,
             Some(number),
-            format!("{scores} The estimates come from other images than the test's."),
+            format!("{scores} The stored statistics fit the training pictures, and not the test's."),
             fix,
         );
     }

@@ -22,6 +22,8 @@ pub struct Verdict {
     pub evidence: String,
     /// Whether accuracy is clearly better, or clearly worse.
     pub is_better: Option<bool>,
+    /// The step that the two runs are averaged from, and their scores.
+    pub scores: Option<(u64, Difference)>,
     pub next: Option<(String, Action)>,
 }
 
@@ -57,6 +59,7 @@ pub fn invitation(info: &RunInfo, probe: Option<&Probe>, gets_a_copy: bool) -> V
         outcome: String::new(),
         evidence: found.unwrap_or_else(|| "Nothing stands out so far.".to_owned()),
         is_better: None,
+        scores: None,
         next: next_to_try(info, probe),
     }
 }
@@ -129,7 +132,7 @@ fn clause(rows: &[Difference], metric: Metric, rose: bool) -> Option<String> {
         (_, false) => "channels are further from dead",
     };
     let place = if own.len() > 1 { format!("{} layers, most in layer", own.len()) } else { "layer".to_owned() };
-    Some(format!("{what} in {place} {} ({:.2}, not {:.2})", most.layer?, most.changed, most.unchanged))
+    Some(format!("{what} in {place} {} (averaging {:.2}, not {:.2})", most.layer?, most.changed, most.unchanged))
 }
 
 /// `until` looks back, in images seen.
@@ -138,14 +141,14 @@ pub fn verdict(comparison: &Comparison<'_>, until: Option<u64>) -> Verdict {
     let headline =
         format!("At step {} you changed {}.", comparison.parting().0, what_changed(info, comparison.unchanged.0));
     let rows = comparison.differences(until);
+    let last = info.log.taken().rfind(|change| !change.action.only_sets_length());
+    let retest = last.filter(|change| change.action.only_sets_the_test());
     let stopped = [("The changed run", info), ("The unchanged copy", comparison.unchanged.0)]
         .into_iter()
         .find_map(|(name, info)| Some(format!("{name} {}.", info.status.trouble()?)));
     let Some(accuracy) = rows.first().filter(|row| row.layer.is_none() && stopped.is_none()) else {
-        let last = info.log.taken().rfind(|change| !change.action.only_sets_length());
-        let retested = last.filter(|change| change.action.only_sets_the_test());
-        let since = retested
-            .map(|change| format!("The test changed at step {}, so the comparison starts again. ", change.step));
+        let since =
+            retest.map(|change| format!("The test changed at step {}, so the comparison starts again. ", change.step));
         let waiting = format!(
             "{}The two runs need until about step {} to settle and to be measured.",
             since.unwrap_or_default(),
@@ -157,6 +160,7 @@ pub fn verdict(comparison: &Comparison<'_>, until: Option<u64>) -> Verdict {
             outcome: outcome.to_owned(),
             evidence: stopped.unwrap_or(waiting),
             is_better: None,
+            scores: None,
             next: None,
         };
     };
@@ -174,9 +178,10 @@ pub fn verdict(comparison: &Comparison<'_>, until: Option<u64>) -> Verdict {
         (None, true) => format!("{score} has not clearly changed."),
         (None, false) => "Nothing clear has changed.".to_owned(),
     };
-    let points = |share: f64| format!("{:+.0}", 100.0 * share).replace('-', "−");
+    let points = |share: f64| format!("{:+.0}", 100.0 * share).replace('-', "−").replace("+0", "0").replace("−0", "0");
+    let since = if retest.is_some() { "Under the new test" } else { "Once settled" };
     let mut evidence = format!(
-        "Since step {} it averages {:.0}%, and the copy {:.0}%: the true difference is probably {} to {} points.",
+        "{since}, from step {}, it averages {:.0}%, and the copy {:.0}%: the true difference is probably {} to {} points.",
         comparison.settled_at(),
         100.0 * accuracy.changed,
         100.0 * accuracy.unchanged,
@@ -192,5 +197,12 @@ pub fn verdict(comparison: &Comparison<'_>, until: Option<u64>) -> Verdict {
     evidence.extend(
         [false, true].into_iter().filter_map(|rose| Some(format!(" {}.", clause(&rows, Metric::SnMeanBn, rose)?))),
     );
-    Verdict { headline, outcome, evidence, is_better, next: next_to_try(info, history.probes.last()) }
+    Verdict {
+        headline,
+        outcome,
+        evidence,
+        is_better,
+        scores: Some((comparison.settled_at(), *accuracy)),
+        next: next_to_try(info, history.probes.last()),
+    }
 }

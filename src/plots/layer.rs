@@ -15,6 +15,15 @@ pub fn gradients(shown: &ShownRuns<'_>) -> Card {
     let reading =
         "The size of each convolution's output, and of its gradient. A steep slope means that it vanishes or explodes.";
     let card = Card::new(Topic::Gradients, "Activations and gradients by depth", "", reading);
+    if shown.focus().lead().info.is_own_model {
+        let card = Card::new(
+            Topic::Gradients,
+            "Activations by depth",
+            "",
+            "The size of each normalizer's input. A record holds no gradients.",
+        );
+        return card.colored_by(Coloring::Runs).showing([activations(shown)]);
+    }
     if !shown.any_layer_has(Metric::GradNorm) {
         return card.vacant("There is no gradient until the next step.", None);
     }
@@ -51,6 +60,9 @@ pub fn percentiles(shown: &ShownRuns<'_>) -> Card {
     let reading = "The spread of a convolution's output before it is normalized. Point at a layer to follow it.";
     let card = Card::new(Topic::Percentiles, "Activation percentiles", "Wu and He", reading).colored_by(Coloring::Runs);
     let info = shown.focus().lead().info;
+    if info.is_own_model {
+        return card.vacant("A record holds no percentiles.", None);
+    }
     if !shown.any_layer_has(Metric::Percentile1) {
         let measure = [&info.settings.measure[..], &[Measure::Percentiles]].concat();
         return card.vacant(

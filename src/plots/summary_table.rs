@@ -53,7 +53,7 @@ pub fn summary_table(summary: &Summary<'_>, names: Names) -> Vec<Vec<String>> {
         let count = group.estimate(score).map_or(0, |estimate| estimate.count);
         itertools::chain!(
             [run(group.lead()), count.to_string(), written(group.estimate(score), score, false)],
-            compares.then_some(difference),
+            compares.then(|| if names == Names::Plain { difference.replace('-', "−") } else { difference }),
             AFTER_SCORE.map(|metric| written(group.estimate(group.form_of(metric)), metric, false)),
             [group.step().to_string()],
             has_stopped.then(|| if stopped(group) > 0 {

@@ -49,6 +49,9 @@ pub fn loss(shown: &ShownRuns<'_>) -> Card {
 
 pub fn accuracy(shown: &ShownRuns<'_>) -> Card {
     let lead = shown.focus().lead();
+    if lacks_scores(shown) {
+        return Card { title: title_name(lead.info).to_owned(), ..Card::default() }.vacant(NO_SCORES, None);
+    }
     let score = score_name(lead.info);
     let [running, with_exact] = [Metric::TestAccuracy, Metric::TestAccuracyExact].map(|metric| shown.form_of(metric));
     let mut figure = shown.time_figure(Axis::new(score, Scale::Percent, &[0.0, 1.0]));
@@ -96,6 +99,12 @@ pub fn accuracy(shown: &ShownRuns<'_>) -> Card {
     if shown.is_comparison() { card } else { card.key(Swatch::Line(exact), "with exact statistics") }.showing([figure])
 }
 
+const NO_SCORES: &str = "A record has accuracy only where its probe has class labels.";
+
+fn lacks_scores(shown: &ShownRuns<'_>) -> bool {
+    shown.shown().all(|series| series.lead().info.is_own_model && now(series, Metric::TestAccuracy).is_none())
+}
+
 fn score_name(info: &RunInfo) -> &'static str {
     if info.has_masks { "mIoU" } else { "accuracy" }
 }
@@ -116,6 +125,9 @@ pub fn statistics(shown: &ShownRuns<'_>) -> Card {
     let series = shown.focus();
     let info = series.lead().info;
     let mut card = Card::new(Topic::Statistics, &format!("{} by source of statistics", title_name(info)), "", reading);
+    if lacks_scores(shown) {
+        return card.vacant(NO_SCORES, None);
+    }
     let axis = || Axis::new(shown.title_of(score_name(info), series), Scale::Percent, &[0.0, 1.0]);
     let mut over_time = shown.time_figure(axis());
     let mut bars = Vec::new();

@@ -31,10 +31,8 @@ fn norm_of([mean, variance]: &Draft) -> anyhow::Result<Norm> {
 /// Returns the normalizer once the user takes it.
 pub fn show(ui: &mut Ui, draft: &mut Draft, offered: &[Branch], channels: usize) -> Option<Norm> {
     ui.spacing_mut().item_spacing = vec2(4.0, 4.0);
-    ui.label(theme::muted(
-        ui,
-        "Rows are pictures, columns are channels. Choose several pools, and it learns their mix.",
-    ));
+    ui.label(theme::muted(ui, "In each grid, rows are pictures and columns are channels."));
+    ui.label(theme::muted(ui, "Choose several pools, and the layer learns their mix."));
     for (side, moment) in draft.iter_mut().zip(["mean", "variance"]) {
         ui.label(theme::strong(format!("The {moment} comes from"), 12.5));
         ui.horizontal_wrapped(|ui| {

@@ -7,7 +7,7 @@ use crate::{
     lab::Command,
     plots::ShownRuns,
     record::{Record, RunId},
-    view::{Control, Page, View},
+    view::{Control, Page, Plot, View},
 };
 
 /// What the canvas keeps from frame to frame, which no link needs.
@@ -24,6 +24,8 @@ pub struct Memory {
     /// The verdict is held likewise, with its run, changes and whether it has a copy, and when it was made.
     pub verdict: Option<(Verdict, (RunId, usize, bool), f64)>,
     pub dragged_contrast: Option<f64>,
+    /// The panel whose save menu was last open.
+    pub last_saved: Option<Plot>,
     /// The far corner of the table of results, which a picture must reach.
     pub table_end: egui::Pos2,
 }

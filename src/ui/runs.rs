@@ -2,10 +2,12 @@
 
 use egui::{Button, RichText, Stroke, Ui, vec2};
 
+use itertools::Itertools;
+
 use super::{frame::Frame, theme, widgets::marker};
 use crate::{
     lab::Command,
-    plots::Series,
+    plots::{READABLE_RUNS, Series},
     spelling::excerpt,
     view::{Control, Panel},
 };
@@ -17,6 +19,7 @@ pub fn show(ui: &mut Ui, frame: &mut Frame<'_>) {
     let shown = frame.shown;
     let is_told_by_flow = frame.view.panels().contains(&Panel::Flow)
         && frame.client.lesson.course.is_none()
+        && !frame.view.presentation.is_own_model
         && shown.series.len() == 2
         && frame.client.comparison().is_some();
     if is_told_by_flow || (shown.series.len() == 1 && !shown.names_runs()) {
@@ -27,7 +30,17 @@ pub fn show(ui: &mut Ui, frame: &mut Frame<'_>) {
             ui.spacing_mut().button_padding = vec2(7.0, 2.0);
             shown.series.iter().for_each(|series| chip(ui, frame, series));
             let focus = shown.focus().entry();
-            let may_remove = shown.series.len() > 1
+            let cells = frame.history.roster.runs.iter().filter(|info| info.entry == focus).map(|info| &info.group);
+            let has_few_cells = (2..=READABLE_RUNS).contains(&cells.unique().count());
+            if has_few_cells
+                && focus == 0
+                && shown.choices.cell.is_some()
+                && ui.button(theme::muted(ui, "Show all cells")).clicked()
+            {
+                frame.view.choices.focus = None;
+                frame.view.choices.cell = None;
+            }
+            let may_remove = frame.history.roster.experiment.runs.len() > 1
                 && !frame.view.presentation.locks(Control::Fork)
                 && frame.client.lesson.course.is_none();
             if may_remove
@@ -50,7 +63,8 @@ fn chip(ui: &mut Ui, frame: &mut Frame<'_>, series: &Series<'_>) {
     let is_focus = series.index == frame.shown.focus().index;
     let (ink, text) = if series.shown { (series.color, palette.text) } else { (palette.line, palette.muted) };
     let troubled = series.members.iter().any(|member| member.info.status.trouble().is_some());
-    let says_more = !series.difference.trim_start_matches("all ").replace(":4", "").eq_ignore_ascii_case(&series.name);
+    let says_more = info.cell.is_empty()
+        && !series.difference.trim_start_matches("all ").replace(":4", "").eq_ignore_ascii_case(&series.name);
     // In a lesson, what sets a run apart may be the answer to the question.
     let described = frame.shown.series.len() <= DESCRIBED_RUNS && says_more && frame.client.lesson.course.is_none();
     let detail = if troubled {

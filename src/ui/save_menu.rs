@@ -32,6 +32,10 @@ pub fn show(ui: &mut Ui, frame: &mut Frame<'_>, corner: Pos2, plot: Plot, title:
     let button = icon_button(ui, Icon::Save, &format!("Save {title}"), "Save this as a picture");
     Popup::menu(&button).close_behavior(PopupCloseBehavior::CloseOnClickOutside).show(|ui| {
         ui.set_width(290.0);
+        // A title is for one panel.
+        if frame.memory.last_saved.replace(plot).is_some_and(|last| last != plot) {
+            frame.view.picture.title.clear();
+        }
         choices(ui, frame, title, figures);
         ui.separator();
         let pictures = frame.client.host.picture_formats().iter();

@@ -5,7 +5,6 @@ use egui::{Rect, ScrollArea, Ui};
 use super::{card, form, frame::Frame, theme, widgets::dropdown};
 use crate::{
     plots::{Card, Names, summary_caption, summary_table},
-    record::Summary,
     view::{Panel, Plot},
 };
 
@@ -13,7 +12,7 @@ use crate::{
 const MOST_ROWS: usize = 200;
 
 pub fn show(ui: &mut Ui, frame: &mut Frame<'_>, rect: Rect) {
-    let summary = Summary::of(frame.history, frame.view.table_baseline.as_deref());
+    let summary = frame.client.summary();
     let card = Card { title: "Results".to_owned(), reading: summary_caption(&summary), ..Card::default() };
     card::shell(ui, frame, rect, &card, Some(Plot::Panel(Panel::Summary)), |ui, frame| {
         let rows = summary_table(&summary, Names::Plain);

@@ -82,7 +82,9 @@ fn button(ui: &mut Ui, frame: &mut Frame<'_>, button: Button) {
 }
 
 fn changes(ui: &mut Ui, frame: &mut Frame<'_>) {
-    [Button::Fork, Button::Undo, Button::NewSeed].into_iter().for_each(|own| button(ui, frame, own));
+    [Button::Fork, Button::Undo, Button::NewSeed, Button::CloseRecord]
+        .into_iter()
+        .for_each(|own| button(ui, frame, own));
 }
 
 fn menus(ui: &mut Ui, frame: &mut Frame<'_>, menus: impl Iterator<Item = Menu>) {

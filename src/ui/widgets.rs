@@ -176,3 +176,9 @@ pub fn texture(ui: &Ui, name: &str, image: ColorImage) -> TextureHandle {
 pub fn menu(ui: &mut Ui, title: impl Into<RichText>, add: &mut dyn FnMut(&mut Ui)) {
     ui.menu_button(title.into(), add);
 }
+
+/// As much of a layer's name as fits in small text. Its end says the most.
+pub fn name_within(name: &str, width: f32) -> String {
+    let extra = name.chars().count().saturating_sub((width / 5.6) as usize);
+    if extra > 0 { format!("…{}", name.chars().skip(extra + 1).collect::<String>()) } else { name.to_owned() }
+}

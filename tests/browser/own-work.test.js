@@ -33,7 +33,7 @@ test("a normalizer is built by clicking its pools, and trains beside an unchange
 });
 
 test("the save arrow gives one figure with its own title and size, and a picture of the first screen", async (context) => {
-  const { page, click, find } = await open(context, "widths=8&blocks=2&probe_size=16&tab=overview&at=4");
+  const { page, call, click, find } = await open(context, "widths=8&blocks=2&probe_size=16&tab=overview&at=4");
   const saved = async (...labels) => {
     const [download] = await Promise.all([page.waitForEvent("download"), click(...labels)]);
     return readFileSync(await download.path());
@@ -43,7 +43,8 @@ test("the save arrow gives one figure with its own title and size, and a picture
   await page.keyboard.type("Dead or not");
   const svg = String(await saved("Only 2", "Slide", "Large text in the picture", "Save the picture (.svg)"));
   assert.ok(/width="1280" height="720"/.test(svg) && svg.includes(">Dead or not<") && !svg.includes(">channels<"));
-  const png = PNG.sync.read(await saved("Network", "Save the network", "Save the picture (.png)"));
+  await call((scope) => scope.set({ tab: "network" }));
+  const png = PNG.sync.read(await saved("Save the network", "Save the picture (.png)"));
   assert.ok(png.width === 2560 && coloured(png) > 20_000);
 });
 
@@ -85,7 +86,11 @@ test("a dropped record opens, a second is compared with it, and a foreign or bro
   await drop(RECORD);
   await find("step 60");
   await drop(RECORD.subarray(0, RECORD.length / 2));
-  await find("Dashes and brackets are small (2).");
+  await find("Dashes and brackets are small.");
+  await click("Close record");
+  await find("step 60");
+  await page.goBack();
+  await find("Normalizer of layer 8");
   await page.goto(
     `${server.url}?backend=cpu&again#record=${encodeURIComponent("https://example.org/a.normscope-record")}`,
   );

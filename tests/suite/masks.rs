@@ -146,7 +146,7 @@ fn arrays_keep_each_pixels_class_and_255_has_no_label() {
     assert_eq!(dataset.classes, ["0", "1", "2", "3"]);
     assert_eq!(dataset.test.mask(1).unwrap(), framed(TRAINING + 1).into_raw());
     let dataset = read_files(arrays(|index| binary(index, 255), true)).unwrap();
-    assert_eq!(dataset.classes, ["0", "255"]);
+    assert_eq!(dataset.classes, ["black", "white"]);
     assert_eq!(dataset.train.mask(0).unwrap(), binary(0, 1).into_raw());
 }
 

@@ -213,6 +213,7 @@ pub fn classify(splits: &[&Array3<Label>], notes: &mut Vec<String>) -> Result<(V
     let name = |value: &Label| match value {
         _ if value & COLOUR != 0 => format!("#{:06x}", value - COLOUR),
         _ if has_colour => format!("#{:06x}", value * 0x01_0101),
+        0 | 255 if values.iter().eq(&[0, 255]) => if *value == 0 { "black" } else { "white" }.to_owned(),
         _ => value.to_string(),
     };
     let names = values.iter().map(name).collect_vec();

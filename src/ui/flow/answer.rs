@@ -5,7 +5,8 @@ use itertools::Itertools;
 
 use super::{Subject, child, picture::split_name};
 use crate::{
-    data::{ClassPreview, class_color},
+    data::{ClassPreview, UNLABELLED, class_color},
+    findings::Difference,
     plots::{Swatch, grouped},
     record::{Answer, Flow, Metric, Probe},
     ui::{
@@ -35,7 +36,8 @@ pub(super) fn show(ui: &mut Ui, frame: &Frame<'_>, subject: Subject<'_>) {
     } else if frame.shown.choices.scrub.is_some() && !subject.run.info.is_own_model {
         caption(ui, subject, area.min + vec2(0.0, 18.0), Align2::LEFT_CENTER, "answers are kept for the present only");
     }
-    score(&mut child(ui, "accuracy", rect.with_min_y(area.bottom())), subject);
+    let averages = frame.memory.verdict.as_ref().and_then(|(verdict, ..)| verdict.scores);
+    score(&mut child(ui, "accuracy", rect.with_min_y(area.bottom())), subject, averages);
 }
 
 fn caption(ui: &Ui, subject: Subject<'_>, at: egui::Pos2, anchor: Align2, text: &str) {
@@ -60,7 +62,7 @@ fn likeliest(
             subject,
             rect.right_top() + vec2(-22.0, 18.0),
             Align2::RIGHT_CENTER,
-            &format!("| {}", subject.copy_name()),
+            &format!("ticks: {}", subject.copy_name()),
         );
     }
     // The true class is always among the three.
@@ -72,11 +74,8 @@ fn likeliest(
         let track = Rect::from_x_y_ranges(rect.left() + 92.0..=rect.right(), y - 6.0..=y + 6.0);
         let color = if *class == label { palette.good } else { palette.text };
         let name: String = classes.get(*class).map_or("", |class| &class.name).chars().take(12).collect();
-        let written = painter.text(pos2(rect.left(), y), Align2::LEFT_CENTER, name, FontId::proportional(11.5), color);
-        if *class == label {
-            let tick = [vec2(4.0, 0.0), vec2(7.0, 3.0), vec2(12.0, -4.0)].map(|corner| written.right_center() + corner);
-            painter.line(tick.into(), Stroke::new(1.5, color));
-        }
+        let font = if *class == label { theme::strong_font(11.5) } else { FontId::proportional(11.5) };
+        painter.text(pos2(rect.left(), y), Align2::LEFT_CENTER, name, font, color);
         painter.rect_filled(track, 3.0, palette.page);
         painter.rect_filled(track.with_max_x(track.left() + track.width() * probabilities[*class]), 3.0, color);
         if let Some(Answer::Class { probabilities, .. }) = copy
@@ -132,16 +131,23 @@ fn masks(
         {
             legend_entry(ui, &Swatch::Fill(color_of(class)), &own.name);
         }
+        if truth.contains(&UNLABELLED) {
+            legend_entry(ui, &Swatch::Fill(color_of(UNLABELLED)), "not counted");
+        }
     });
 }
 
-fn score(ui: &mut Ui, subject: Subject<'_>) {
-    let percent = |probe: &Probe| Some(format!("{:.0}%", 100.0 * probe.overall(probe.form_of(Metric::TestAccuracy))?));
-    let Some((probe, own)) = subject.run.probe.and_then(|probe| Some((probe, percent(probe)?))) else { return };
+/// Once there is a verdict, these are its averages: a single probe can be far off, and would seem to contradict it.
+fn score(ui: &mut Ui, subject: Subject<'_>, averages: Option<(u64, Difference)>) {
+    let of_probe = |probe: &Probe| probe.overall(probe.form_of(Metric::TestAccuracy)).map(f64::from);
+    let Some((probe, latest)) = subject.run.probe.and_then(|probe| Some((probe, of_probe(probe)?))) else { return };
+    let (own, copy) =
+        averages.map_or((latest, subject.copy.and_then(of_probe)), |(_, row)| (row.changed, Some(row.unchanged)));
+    let percent = |share: f64| format!("{:.0}%", 100.0 * share);
     let is_narrow = ui.available_width() < 220.0;
     ui.horizontal(|ui| {
-        ui.label(theme::strong(own, if is_narrow { 22.0 } else { 28.0 }));
-        let other = match subject.copy.and_then(percent) {
+        ui.label(theme::strong(percent(own), if is_narrow { 22.0 } else { 28.0 }));
+        let other = match copy.map(percent) {
             Some(share) if subject.copy_name() == "copy" => format!("{share} without your change"),
             Some(share) => format!("{share} for {}", subject.copy_name()),
             None => format!("at step {}", grouped(probe.step)),
@@ -149,6 +155,8 @@ fn score(ui: &mut Ui, subject: Subject<'_>) {
         let split = if is_narrow { String::new() } else { format!("{} ", split_name(subject)) };
         let count = grouped(probe.probe_size as u64);
         let what = match subject.run.info.has_masks {
+            true if averages.is_some() => "overlap (mIoU), on average".to_owned(),
+            false if averages.is_some() => "right, on average".to_owned(),
             true if is_narrow => "overlap (mIoU)".to_owned(),
             true => "overlap with the truth (mIoU)".to_owned(),
             false => format!("of {count} {split}pictures right"),

@@ -9,7 +9,7 @@ use crate::{
     ui::{
         frame::Frame,
         picker::{self, Room},
-        widgets::{chevron, texture},
+        widgets::{chevron, name_within, texture},
     },
 };
 
@@ -80,12 +80,6 @@ pub(super) fn heads(ui: &mut Ui, frame: &mut Frame<'_>, subject: Subject<'_>, co
             Rect::from_min_size(pos2(column.center() - width / 2.0, picker_top), vec2(width, PICKER_HEIGHT)),
         );
     }
-}
-
-/// The end of a long name says the most.
-fn name_within(name: &str, width: f32) -> String {
-    let extra = name.chars().count().saturating_sub((width / 5.6) as usize);
-    if extra > 0 { format!("…{}", name.chars().skip(extra + 1).collect::<String>()) } else { name.to_owned() }
 }
 
 pub(super) fn row_head(ui: &mut Ui, frame: &mut Frame<'_>, subject: Subject<'_>, index: usize, rect: Rect) {
@@ -163,7 +157,8 @@ fn pick(ui: &mut Ui, frame: &mut Frame<'_>, subject: Subject<'_>, index: usize, 
         ui.disable();
     }
     ui.spacing_mut().interact_size.y = rect.height();
-    ui.spacing_mut().button_padding.x = if rect.width() < 80.0 { 4.0 } else { 9.0 };
+    ui.spacing_mut().button_padding.x = if rect.width() < 100.0 { 3.0 } else { 9.0 };
+    ui.spacing_mut().icon_spacing = 1.0;
     let visuals = ui.visuals_mut();
     visuals.widgets.inactive.weak_bg_fill = color;
     visuals.widgets.hovered.weak_bg_fill = color.lerp_to_gamma(subject.palette.text, 0.2);

@@ -50,7 +50,7 @@ impl Measure {
             [
                 "What it averages over",
                 "its pool, or SN's switch",
-                "Rows are pictures and columns are channels. SN learns a mix.",
+                "Rows: pictures. Columns: channels. Switchable Normalization (SN) learns a mix.",
             ],
         ][self as usize];
         ui.spacing_mut().item_spacing.y = if height > 100.0 { 3.0 } else { 0.0 };
@@ -102,7 +102,12 @@ impl Measure {
         let mut caption = value.map_or_else(String::new, written);
         match self {
             Self::DeadChannels => firing(ui, area, channels, subject),
-            Self::Drift => spreads(ui, area, channels, color, subject),
+            Self::Drift => {
+                spreads(ui, area, channels, color, subject);
+                if site.description().group_size == 1 {
+                    caption = if is_small { "no groups" } else { "none share" }.to_owned();
+                }
+            }
             Self::Estimates => {
                 bar(
                     ui,

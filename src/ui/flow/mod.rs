@@ -52,6 +52,7 @@ pub fn show(ui: &mut Ui, frame: &mut Frame<'_>, height: f32) {
     let run = frame.shown.focus().lead();
     let scrub = frame.shown.choices.scrub;
     let comparison = frame.client.comparison();
+    verdict::refresh(ui, frame);
     let subject = Subject {
         run,
         comparison,
@@ -85,7 +86,7 @@ fn as_columns(ui: &mut Ui, frame: &mut Frame<'_>, subject: Subject<'_>, height: 
     let width = ui.available_width();
     let bar = match width {
         _ if frame.client.lesson.course.is_some() || (frame.is_picture && subject.comparison.is_none()) => 0.0,
-        ..1150.0 => 88.0,
+        ..1150.0 => 100.0,
         _ => 70.0,
     };
     let has_masks = subject.run.info.has_masks;
@@ -138,7 +139,7 @@ fn highlight(ui: &mut Ui, frame: &mut Frame<'_>, subject: Subject<'_>, index: us
         frame.view.layer = index;
     }
     let tint = if subject.is_changed(index) {
-        subject.palette.norm(site.norm.kind).gamma_multiply(0.12)
+        subject.palette.norm(site.norm.kind).gamma_multiply(if subject.palette.dark { 0.2 } else { 0.12 })
     } else if index == frame.view.layer || response.hovered() {
         subject.palette.muted.gamma_multiply(0.07)
     } else {

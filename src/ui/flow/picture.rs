@@ -5,6 +5,7 @@ use egui::{Align2, Color32, FontId, Rect, RichText, Slider, Ui, pos2, vec2};
 use super::{Subject, child};
 use crate::{
     experiment::{Key, Setting, Shift, ShiftKind, Split},
+    record::Answer,
     spelling::excerpt,
     ui::{
         frame::Frame,
@@ -26,7 +27,11 @@ pub(super) fn show(ui: &mut Ui, frame: &mut Frame<'_>, subject: Subject<'_>) {
     }
     let side = (rect.height() - 70.0).min(rect.width() - 52.0);
     let place = Rect::from_center_size(pos2(rect.center().x, rect.center().y - 7.0), vec2(side, side));
-    let title = format!("{} picture", split_name(subject));
+    let label =
+        subject.flow.and_then(|flow| if let Answer::Class { label, .. } = flow.answer { Some(label) } else { None });
+    let class = label.and_then(|label| frame.history.preview(subject.run.settings)?.classes.get(label));
+    let truth = class.map(|class| format!(": {}", class.name.chars().take(14).collect::<String>())).unwrap_or_default();
+    let title = format!("{} picture{truth}", split_name(subject));
     ui.painter().text(
         pos2(rect.center().x, rect.top() + 18.0),
         Align2::CENTER_CENTER,

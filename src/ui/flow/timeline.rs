@@ -31,7 +31,9 @@ fn choose(subject: Subject<'_>, measure: Measure, chosen: usize) -> (String, Sco
                 |next| of_layer(next, ", the next with estimates"),
             )
         }
-        Measure::Pools if sites[chosen].norm.mixture(0).contains(&crate::norm::Branch::Batch) => {
+        Measure::Pools
+            if subject.comparison.is_none() && sites[chosen].norm.mixture(0).contains(&crate::norm::Branch::Batch) =>
+        {
             of_layer(chosen, ", BN's share of the mean")
         }
         Measure::Pools => {
@@ -84,7 +86,12 @@ pub(super) fn show(ui: &mut Ui, frame: &mut Frame<'_>, subject: Subject<'_>, mea
             2.0,
             2.0,
         ));
-        foot(x(images).max(plot.left() + 32.0), Align2::CENTER_TOP, "your change".to_owned(), palette.warn)
+        foot(
+            x(images).min(plot.right() - 34.0).max(plot.left() + 32.0),
+            Align2::CENTER_TOP,
+            "your change".to_owned(),
+            palette.warn,
+        )
     });
     if mark.is_none_or(|mark| mark.left() > plot.left() + 10.0) {
         foot(plot.left(), Align2::LEFT_TOP, "0".to_owned(), palette.muted);
@@ -92,9 +99,10 @@ pub(super) fn show(ui: &mut Ui, frame: &mut Frame<'_>, subject: Subject<'_>, mea
     // With batches of different sizes, the axis is even in pictures and not in steps.
     let last = match frame.shown.images_per_step {
         Some(_) => format!("step {}", grouped(subject.run.history.now.step)),
+        None if end < 10_000 => format!("{} pictures", grouped(end)),
         None => format!("{}k pictures", end / 1000),
     };
-    foot(mark.map_or(0.0, |mark| mark.right() + 5.0).max(plot.right() - 24.0), Align2::LEFT_TOP, last, palette.muted);
+    foot(rect.right() + 6.0, Align2::RIGHT_TOP, last, palette.muted);
 
     for stretch in &copy {
         let since = stretch.iter().filter(|(moment, _)| Some(moment.images) >= parting).map(place).collect_vec();

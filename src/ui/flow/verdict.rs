@@ -12,16 +12,21 @@ use crate::{
 /// While training runs, the words hold still for this long, so that they can be read and clicked.
 const HOLD_SECONDS: f64 = 1.5;
 
-/// With a height, the buttons stand beside the words, and else under them.
-pub(super) fn show(ui: &mut Ui, frame: &mut Frame<'_>, subject: Subject<'_>, height: Option<f32>) {
-    let palette = subject.palette;
+/// Brings the verdict in the frame's memory up to date, unless it is being held.
+pub(super) fn refresh(ui: &Ui, frame: &mut Frame<'_>) {
     let now = ui.input(|input| input.time);
-    let about = (subject.run.info.id, subject.run.info.log.taken().len(), subject.comparison.is_some());
+    let info = frame.shown.focus().lead().info;
+    let about = (info.id, info.log.taken().len(), frame.client.comparison().is_some());
     let holds =
         |(_, own, since): &(Verdict, _, f64)| *own == about && frame.client.is_training() && now - since < HOLD_SECONDS;
     if !frame.memory.verdict.as_ref().is_some_and(holds) {
         frame.memory.verdict = frame.client.verdict().map(|verdict| (verdict, about, now));
     }
+}
+
+/// With a height, the buttons stand beside the words, and else under them.
+pub(super) fn show(ui: &mut Ui, frame: &mut Frame<'_>, subject: Subject<'_>, height: Option<f32>) {
+    let palette = subject.palette;
     let Some((verdict, ..)) = frame.memory.verdict.clone() else { return };
     let color =
         verdict.is_better.map_or(palette.accent, |is_better| if is_better { palette.good } else { palette.bad });
@@ -49,16 +54,22 @@ pub(super) fn show(ui: &mut Ui, frame: &mut Frame<'_>, subject: Subject<'_>, hei
             ui.spacing_mut().interact_size.y = 14.0;
             ui.horizontal_wrapped(|ui| {
                 ui.label(theme::strong(&verdict.headline, 13.5));
-                ui.label(theme::strong(&verdict.outcome, 13.5).color(color));
+                if !verdict.outcome.is_empty() {
+                    ui.label(theme::strong(&verdict.outcome, 13.5).color(color));
+                }
                 if subject.comparison.is_some() {
                     let other = if subject.copy_name() == "copy" { "the unchanged copy" } else { subject.copy_name() };
-                    ui.label(theme::muted(ui, format!("Dashes and brackets are {other}.")));
+                    ui.label(theme::muted(
+                        ui,
+                        format!("Dashes{} are {other}.", if height.is_some() { " and brackets" } else { "" }),
+                    ));
                 }
             });
             ui.label(RichText::new(&verdict.evidence).size(12.5));
         };
         let Some(height) = height else {
             words(ui);
+            ui.add_space(3.0);
             ui.horizontal_wrapped(|ui| buttons(ui, &mut items.iter()));
             return;
         };
