@@ -53,9 +53,10 @@ impl Case<'_> {
         self.sites.get(usize::from(number).checked_sub(1)?)
     }
 
-    /// What a layer is called.
+    /// What a layer is called in a sentence, where the bare numbers of an `nn.Sequential` would not read as names.
     fn name(&self, number: u16) -> String {
-        self.layer(number).map(|site| excerpt(&site.name)).unwrap_or_default()
+        let name = self.layer(number).map(|site| excerpt(&site.name)).unwrap_or_default();
+        if name.starts_with(|first: char| first.is_ascii_digit()) { format!("module {name}") } else { name }
     }
 
     fn score(&self, metric: Metric) -> Option<f32> {

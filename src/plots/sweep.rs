@@ -205,7 +205,7 @@ impl<'a> Sweep<'a> {
                 shape: curve,
                 filled: true,
             });
-            card = card.key(Swatch::Line(Pen::new(color, 2.2)), name);
+            card = card.key(Swatch::Run(color, curve), name);
         }
         for (x, color, name) in diverged {
             figure.marks.push(Mark::Vertical {

@@ -77,7 +77,7 @@ test("a record is followed as it grows, gives the Python for a change, and makes
 });
 
 test("a dropped record opens, a second is compared with it, and a foreign or broken one is refused", async (context) => {
-  const { page, call, find } = await open(context, "at=0");
+  const { page, call, click, find } = await open(context, "at=0");
   const drop = (bytes) =>
     call((scope, bytes) => scope.open([new File([new Uint8Array(bytes)], "record.normscope-record")]), [...bytes]);
   await drop(Buffer.from("these are only my notes")).catch(() => {});

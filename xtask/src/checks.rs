@@ -4,7 +4,7 @@ use anyhow::Result;
 use xshell::{Shell, cmd};
 
 use crate::{
-    dist,
+    dist, python,
     tools::{self, WASM},
 };
 
@@ -18,12 +18,15 @@ pub fn run(shell: &Shell) -> Result<()> {
     }
     tools::wasm_target(shell)?;
     let npm = tools::node_packages(shell)?;
-    let python = tools::python_with(shell, "lint-python", "tests/reference/requirements-lint.txt")?;
+    let linter = tools::python_with(shell, "lint-python", "tests/reference/requirements-lint.txt")?;
 
     cmd!(shell, "cargo fmt --all --check").run()?;
-    cmd!(shell, "{python} -m ruff check .").run()?;
-    cmd!(shell, "{python} -m mypy").run()?;
+    cmd!(shell, "{linter} -m ruff check .").run()?;
+    cmd!(shell, "{linter} -m mypy").run()?;
     cmd!(shell, "{npm} run --silent lint").run()?;
+    // PyTorch is a long download, which the builds need not wait for.
+    let python_shell = shell.clone();
+    let installing = std::thread::spawn(move || python::install(&python_shell));
     // With the profiles of the builds below, which then find their macros and build scripts compiled.
     cmd!(shell, "cargo clippy --release --workspace --all-targets --locked -- -D warnings").run()?;
     cmd!(shell, "cargo clippy --profile web --target {WASM} --features web-readers --locked -- -D warnings").run()?;
@@ -38,5 +41,5 @@ pub fn run(shell: &Shell) -> Result<()> {
     cmd!(shell, "{npm} run --silent types").run()?;
     shell.set_var("NORMSCOPE", tools::target_dir(shell).join("release/normscope"));
     cmd!(shell, "{npm} test").run()?;
-    crate::python::test(shell)
+    python::test(shell, &installing.join().expect("the installation does not panic")?)
 }
