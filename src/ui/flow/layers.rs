@@ -2,6 +2,8 @@
 
 use egui::{Align2, Color32, ColorImage, FontId, Rangef, Rect, Shape, Stroke, Ui, pos2, vec2};
 
+use itertools::Itertools;
+
 use super::{OPEN_COLUMN, Subject, child};
 use crate::{
     experiment::Key,
@@ -15,12 +17,20 @@ use crate::{
 
 const PICKER_HEIGHT: f32 = 26.0;
 
+/// The part of a model that a layer belongs to, such as `body.layer2` for `body.layer2.0.bn1`.
+fn stage(name: &str) -> &str {
+    let numbered = name.match_indices('.').find(|(at, _)| name[at + 1..].starts_with(|c: char| c.is_ascii_digit()));
+    numbered.map(|(at, _)| &name[..at]).or(name.rsplit_once('.').map(|(parent, _)| parent)).unwrap_or_default()
+}
+
 pub(super) fn heads(ui: &mut Ui, frame: &mut Frame<'_>, subject: Subject<'_>, columns: &[Rangef], band: Rangef) {
     let palette = subject.palette;
     let label_y = band.min + 18.0;
     let picker_top = band.max - PICKER_HEIGHT - 8.0;
     let middle = Rangef::new(label_y + 10.0, picker_top - 8.0);
     let mut labelled_up_to = f32::NEG_INFINITY;
+    let stages = subject.run.sites.iter().map(|site| stage(&site.name)).collect_vec();
+    let has_stages = subject.run.info.is_own_model && !stages.iter().all_equal();
     for (index, (column, site)) in columns.iter().zip(subject.run.sites).enumerate() {
         let painter = ui.painter().clone();
         if let Some(source) = site.geometry.and_then(|geometry| geometry.skip_from.or(geometry.joins)) {
@@ -50,6 +60,17 @@ pub(super) fn heads(ui: &mut Ui, frame: &mut Frame<'_>, subject: Subject<'_>, co
                 index,
                 Rect::from_center_size(pos2(column.center(), middle.center()), vec2(strip.width(), middle.span())),
             );
+            if has_stages {
+                let is_strip = |other: &usize| columns[*other].span() < OPEN_COLUMN && stages[*other] == stages[index];
+                let last = (index..columns.len()).take_while(is_strip).last().unwrap_or(index);
+                let run = Rangef::new(column.min, columns[last].max);
+                if !index.checked_sub(1).is_some_and(|before| is_strip(&before)) && run.span() > 28.0 {
+                    let name = name_within(stages[index], run.span());
+                    painter.text(pos2(run.center(), label_y), Align2::CENTER_CENTER, name, font, palette.muted);
+                    painter.hline(run.shrink(2.0), label_y + 9.0, Stroke::new(1.0, palette.muted));
+                }
+                continue;
+            }
             let is_clear = columns.get(index + 1).is_none_or(|next| next.span() < OPEN_COLUMN || column.span() > 18.0);
             if column.center() - 10.0 > labelled_up_to && is_clear {
                 labelled_up_to = painter
