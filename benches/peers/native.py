@@ -35,6 +35,7 @@ MICRO = SMALL.plus(batch=2)
 LARGE = Workload({"widths": [32, 64, 128], "blocks": 3, "stem_stride": 1, "probe_size": 32}, 3, 32)
 MAIN = {"small": SMALL, "micro": MICRO, "large": LARGE}
 NORMS = ["bn", "none", "ln", "in", "gn:4", "gn:4+ws", "sn", "bcn:4", "bcn-micro:4", "fixed", "ghost:4", "rms", "ibn"]
+NORMS += ["gn:4/bn", "in~gn:4~ln~bn", "renorm", "ln-pixel", "rms-pixel"]
 WIDE = {
     "batch 1": SMALL.plus(batch=1),
     "batch 320": SMALL.plus(batch=320),

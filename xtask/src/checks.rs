@@ -40,6 +40,12 @@ pub fn run(shell: &Shell) -> Result<()> {
     tested?;
     cmd!(shell, "{npm} run --silent types").run()?;
     shell.set_var("NORMSCOPE", tools::target_dir(shell).join("release/normscope"));
-    cmd!(shell, "{npm} test").run()?;
-    python::test(shell, &installing.join().expect("the installation does not panic")?)
+    // The browser tests keep about one core busy.
+    let python_shell = shell.clone();
+    let python_tests = std::thread::spawn(move || {
+        python::test(&python_shell, &installing.join().expect("the installation does not panic")?)
+    });
+    let tested = cmd!(shell, "{npm} test").run();
+    python_tests.join().expect("the Python tests do not panic")?;
+    Ok(tested?)
 }
