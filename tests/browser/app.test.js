@@ -130,7 +130,7 @@ test("a diverged run says where, and goes back", async (context) => {
   );
   await find(/diverged at step 2\d, first in layer \d/);
   const stopped = await lastStep();
-  await click(/^Go back, to step \d+, before lr=3000/);
+  await click(/^Go back, to step \d+, before learning rate 3,?000/);
   await until("it to train on", async () => (await lastStep()) > stopped + 30);
 });
 
@@ -189,7 +189,7 @@ test("files go in and come out", async (context) => {
 
 test("a bad link says what is wrong", async (context) => {
   const { find } = await open(context, "#nrom=gn");
-  await find(/Did you mean norm/);
+  await find(/Did you mean “norm”/);
 });
 
 test("at phone width the plots stack", async (context) => {

@@ -77,7 +77,7 @@ test("homework can be done by keyboard alone, survives a reload, and gives a rep
     await page
       .locator("img")
       .evaluateAll((all) => Promise.all(all.map((image) => image.decode().then(() => image.naturalWidth)))),
-    [880, 880],
+    [960, 960],
   );
 });
 

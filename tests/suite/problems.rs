@@ -107,7 +107,7 @@ fn dropout_makes_the_test_variance_fall_short() {
 
 #[test]
 fn a_test_shift_is_cancelled_by_gn_in_the_first_layer() {
-    let bench = try_fix("test-shift", 250, "come from other images", 150);
+    let bench = try_fix("test-shift", 250, "fit the training pictures", 150);
     assert!(bench.accuracy(1) > bench.accuracy(0) + 0.2, "{} {}", bench.accuracy(0), bench.accuracy(1));
 }
 
