@@ -73,7 +73,7 @@ for (const [backend, browser] of [
   // Opening the GPU compiles every shader, and between them these cases run them.
   test(`${backend}: its metrics are PyTorch's`, async (context) => {
     const cases = (await readdir(join(ROOT, "tests/fixtures"))).filter((name) => !name.includes("."));
-    assert.equal(cases.length, 20);
+    assert.equal(cases.length, 27);
     const { call, errors } = await open(context, `backend=${backend} src=${cases.at(-1)}/case.toml`, browser);
     await call((scope) => scope.ready);
     for (const name of cases) {
