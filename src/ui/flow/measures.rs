@@ -150,7 +150,7 @@ impl Measure {
         }
         let text = ui.painter().layout_job(job);
         // The open column says it for its narrow neighbours.
-        if text.size().x > cell.width() + 4.0 {
+        if text.size().x > cell.width() - 4.0 {
             return;
         }
         ui.painter().galley(
