@@ -9,7 +9,7 @@ const [server, browser] = await Promise.all([serve(), launch()]);
 const { page, call, click, find, pixels } = await visit(
   browser,
   `${server.url}embed.html?scene=opening backend=cpu engaged style=height:100vh`,
-  { viewport: { width: 1200, height: 700 } },
+  { viewport: { width: 1366, height: 768 } },
 );
 const gif = gifenc.GIFEncoder();
 let previous;

@@ -149,8 +149,8 @@ impl Measure {
             job.append(&format!("({})", written(copy)), 4.0, egui::TextFormat::simple(font, palette.muted));
         }
         let text = ui.painter().layout_job(job);
-        // The open column says it for its narrow neighbours.
-        if text.size().x > cell.width() - 4.0 {
+        // The open column says it for its narrow neighbours. In a phone's row, the neighbour is a short number.
+        if text.size().x > cell.width() + if is_small { 4.0 } else { -4.0 } {
             return;
         }
         ui.painter().galley(
